@@ -1,0 +1,1 @@
+//! CEL as Kubernetes sets it up: its libraries, its types and bounded evaluation.

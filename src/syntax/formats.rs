@@ -1,0 +1,1 @@
+//! OpenAPI string formats, as the API server defines them.
