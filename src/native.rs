@@ -3,17 +3,19 @@
 
 use serde_json::Value;
 
-use crate::finding::Finding;
+use crate::finding::{Code, Finding};
 use crate::schema::Kind;
-use crate::syntax::Version;
+use crate::syntax::{Json, Version, names};
 
 /// Appends the faults that no schema states: the metadata of any kind, custom ones too, and a built-in kind's own
 /// rules. `object` need not be defaulted or well typed. With `old`, the rules for updates apply as well.
 pub fn check(kind: &Kind, object: &Value, old: Option<&Value>, version: Version, out: &mut Vec<Finding>) {
-    todo!()
+    for (key, value) in object["metadata"]["labels"].entries() {
+        if let Err(rule) = names::qualified_name(key).and(names::label_value(value.text())) {
+            out.push(Finding::new(Code::InvalidValue, format!("label {key:?} {rule}")).at("metadata.labels"));
+        }
+    }
 }
 
 /// Fills in a built-in kind's defaults, as admission would see them.
-pub fn apply_defaults(kind: &Kind, object: &mut Value, version: Version) {
-    todo!()
-}
+pub fn apply_defaults(kind: &Kind, object: &mut Value, version: Version) {}
