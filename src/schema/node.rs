@@ -1,5 +1,7 @@
 //! The compiled form of an OpenAPI v3 schema, for built-in kinds and CRDs alike.
 
+mod compile;
+
 use std::sync::Arc;
 
 use foldhash::HashMap;
@@ -96,12 +98,6 @@ pub struct Node {
     pub patch_merge_key: Option<String>,
     /// `x-kubernetes-validations`.
     pub rules: super::rules::Rules,
-}
-
-impl Node {
-    /// Compiles a schema. `resolve` gives the node for a `$ref`.
-    #[allow(unused)]
-    pub fn compile(schema: &Value, resolve: &mut dyn FnMut(&str) -> Arc<Node>) -> Arc<Self> {
-        todo!()
-    }
+    /// The keywords that only judge values (bounds, `pattern`, `allOf` and the like), as compact JSON.
+    pub constraints: Option<Box<str>>,
 }
