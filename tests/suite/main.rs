@@ -1,0 +1,6 @@
+//! The integration tests: one binary, so that they share one link and one control plane.
+
+#[path = "../support/mod.rs"]
+mod support;
+
+mod harness;
