@@ -5,10 +5,9 @@ use serde_json::Value;
 
 use super::Kind;
 
-/// Adds the last-applied annotation, byte for byte as kubectl does.
-pub fn annotate(manifest: &mut Value) {
-    todo!()
-}
+mod annotation;
+
+pub use annotation::{LAST_APPLIED, annotate};
 
 /// The patch that kubectl would send for an annotated manifest: a strategic merge patch for a built-in kind, and a
 /// JSON merge patch for a custom one. `Ok(None)` means that it would send nothing, and `Err` that it would give up.
