@@ -1,0 +1,168 @@
+//! One request to the API server, sent again for as long as that makes sense.
+
+use std::sync::Mutex;
+use std::time::Duration;
+
+use bytes::Bytes;
+use http::{HeaderMap, Method, StatusCode, header};
+use serde::de::DeserializeOwned;
+use tokio::time::Instant;
+
+use super::{Cluster, Error, refusal, root_cause};
+
+/// The server's own deadline for a request is 60 s.
+const TIMEOUT: Duration = Duration::from_secs(65);
+/// How long one request may be throttled before it counts as unanswered. `Retry-After` grows to 32 s.
+const PATIENCE: Duration = Duration::from_secs(60);
+/// The pauses after a lost connection, which carry a check over a dropped keep-alive or a brief restart.
+const PAUSES: [Duration; 3] = [Duration::ZERO, Duration::from_millis(250), Duration::from_secs(1)];
+/// After this many unanswered requests in a row, the rest of a check fails at once instead of each waiting in turn.
+const FAILURES_TO_GIVE_UP: u32 = 8;
+
+pub(super) const JSON: &str = "application/json";
+
+/// A request. Everything sent this way is a read, a review or a dry-run, so sending it twice is harmless.
+pub(super) struct Request<'a> {
+    pub method: Method,
+    pub path: &'a str,
+    pub accept: &'static str,
+    pub content_type: &'static str,
+    pub body: Bytes,
+}
+
+impl<'a> Request<'a> {
+    pub fn get(path: &'a str) -> Self {
+        Self { method: Method::GET, path, accept: JSON, content_type: JSON, body: Bytes::new() }
+    }
+
+    pub fn post(path: &'a str, body: &serde_json::Value) -> Self {
+        Self { method: Method::POST, body: body.to_string().into(), ..Self::get(path) }
+    }
+}
+
+pub(super) struct Reply {
+    pub status: StatusCode,
+    pub headers: HeaderMap,
+    pub body: Bytes,
+}
+
+impl Reply {
+    /// The body of a successful reply.
+    pub fn success(self) -> Result<Bytes, Error> {
+        match self.status {
+            status if status.is_success() => Ok(self.body),
+            _ => Err(self.error()),
+        }
+    }
+
+    /// What an unsuccessful reply says, where it is no verdict on an object.
+    pub fn error(&self) -> Error {
+        let message = refusal::Status::of(self).message;
+        match self.status {
+            StatusCode::UNAUTHORIZED => Error::Unauthenticated,
+            StatusCode::FORBIDDEN => Error::Forbidden(message),
+            status => Error::Unavailable(format!("the API server answered {status}: {}", message.trim())),
+        }
+    }
+
+    pub fn json<T: DeserializeOwned>(self) -> Result<T, Error> {
+        serde_json::from_slice(&self.success()?)
+            .map_err(|_| Error::Unavailable("the reply is not what a Kubernetes API server sends".into()))
+    }
+
+    /// The texts of the `Warning` headers, which read `299 - "text"`.
+    pub fn warnings(&self) -> impl Iterator<Item = String> {
+        self.headers.get_all(header::WARNING).iter().filter_map(|value| {
+            let value = String::from_utf8_lossy(value.as_bytes());
+            let quoted = value.split_once('"')?.1.strip_suffix('"')?;
+            Some(quoted.split(r"\\").map(|part| part.replace('\\', "")).collect::<Vec<_>>().join(r"\"))
+        })
+    }
+
+    /// How long the server asks us to wait. A webhook may deny with 429 too, and that is a verdict.
+    fn throttled(&self) -> Option<Duration> {
+        if self.status != StatusCode::TOO_MANY_REQUESTS || refusal::is_webhook_denial(self) {
+            return None;
+        }
+        let seconds = self.headers.get(header::RETRY_AFTER).and_then(|value| value.to_str().ok()?.parse().ok());
+        Some(Duration::from_secs(seconds.unwrap_or(1).max(1)))
+    }
+}
+
+/// The run of unanswered requests in one check, and the last of their errors.
+#[derive(Default)]
+pub(super) struct Breaker(Mutex<Option<(u32, Error)>>);
+
+impl Breaker {
+    fn tripped(&self) -> Option<Error> {
+        let state = self.0.lock().ok()?;
+        state.as_ref().filter(|(failures, _)| *failures >= FAILURES_TO_GIVE_UP).map(|(_, error)| error.clone())
+    }
+
+    fn record<T>(&self, result: &Result<T, Error>) {
+        if let Ok(mut state) = self.0.lock() {
+            let failures = state.as_ref().map_or(0, |(failures, _)| *failures);
+            *state = result.as_ref().err().map(|error| (failures + 1, error.clone()));
+        }
+    }
+}
+
+impl Cluster {
+    /// Sends a request until the server answers it with anything but throttling.
+    pub(super) async fn send(&self, request: Request<'_>) -> Result<Reply, Error> {
+        if let Some(error) = self.breaker.tripped() {
+            return Err(error);
+        }
+        let result = self.send_patiently(&request).await;
+        self.breaker.record(&result);
+        result
+    }
+
+    async fn send_patiently(&self, request: &Request<'_>) -> Result<Reply, Error> {
+        let deadline = Instant::now() + PATIENCE;
+        let mut pauses = PAUSES.into_iter();
+        loop {
+            let (pause, error) = match self.send_once(request).await {
+                Ok(reply) => match reply.throttled() {
+                    None => return Ok(reply),
+                    pause => (pause, "the API server keeps throttling the check".into()),
+                },
+                Err(cause) => (
+                    pauses.next(),
+                    format!("cannot reach the API server at {}: {cause}", self.shared.config.cluster_url),
+                ),
+            };
+            match pause.filter(|pause| *pause < deadline.saturating_duration_since(Instant::now())) {
+                Some(pause) => tokio::time::sleep(pause).await,
+                None => return Err(Error::Unavailable(error)),
+            }
+            self.count(|counters| &counters.retries);
+        }
+    }
+
+    pub(super) async fn send_once(&self, request: &Request<'_>) -> Result<Reply, String> {
+        let mut builder = http::Request::builder()
+            .method(&request.method)
+            .uri(request.path)
+            .header(header::ACCEPT, request.accept)
+            .header(header::CONTENT_TYPE, request.content_type)
+            .header(header::USER_AGENT, concat!("syncgate/", env!("CARGO_PKG_VERSION")));
+        if let Some(bearer) = &self.bearer {
+            builder = builder.header(header::AUTHORIZATION, bearer);
+        }
+        let request = builder.body(request.body.clone().into()).map_err(|error| error.to_string())?;
+        let exchange = async {
+            let (head, body) = self.client.send(request).await?.into_parts();
+            Ok::<_, kube::Error>(Reply {
+                status: head.status,
+                headers: head.headers,
+                body: body.collect_bytes().await?,
+            })
+        };
+        let _seat = self.shared.seats.acquire().await;
+        match tokio::time::timeout(TIMEOUT, exchange).await {
+            Ok(result) => result.map_err(|error| root_cause(&error)),
+            Err(_) => Err(format!("no answer in {} s", TIMEOUT.as_secs())),
+        }
+    }
+}
