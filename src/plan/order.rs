@@ -1,0 +1,120 @@
+//! The order in which each sync engine applies objects.
+
+use foldhash::HashMap;
+
+use super::{Engine, Intent, Sending, SyncPhase};
+use crate::syntax::Identity;
+
+const CRD: &str = "CustomResourceDefinition";
+/// Stands for every kind that a table does not list.
+const OTHERS: &str = "*";
+
+const ARGOCD: &str = "Namespace NetworkPolicy ResourceQuota LimitRange PodSecurityPolicy PodDisruptionBudget \
+    ServiceAccount Secret ConfigMap StorageClass PersistentVolume PersistentVolumeClaim CustomResourceDefinition \
+    ClusterRole ClusterRoleBinding Role RoleBinding Service DaemonSet Pod ReplicationController ReplicaSet Deployment \
+    HorizontalPodAutoscaler StatefulSet Job CronJob IngressClass Ingress APIService *";
+
+/// A rendered stream does not say which CRDs came from `crds/`, which Helm installs first, so all are put first.
+const HELM: &str = "CustomResourceDefinition PriorityClass Namespace NetworkPolicy ResourceQuota LimitRange \
+    PodSecurityPolicy PodDisruptionBudget ServiceAccount Secret ConfigMap StorageClass PersistentVolume \
+    PersistentVolumeClaim ClusterRole ClusterRoleBinding Role RoleBinding Service DaemonSet Pod ReplicationController \
+    ReplicaSet Deployment HorizontalPodAutoscaler StatefulSet Job CronJob IngressClass Ingress APIService \
+    MutatingWebhookConfiguration ValidatingWebhookConfiguration *";
+
+const FLUX: &str = "CustomResourceDefinition Namespace ClusterRole ClusterClass RuntimeClass PriorityClass StorageClass \
+    VolumeSnapshotClass IngressClass GatewayClass ResourceQuota ServiceAccount Role ClusterRoleBinding RoleBinding \
+    ConfigMap Secret Service LimitRange Deployment StatefulSet CronJob PodDisruptionBudget * \
+    MutatingWebhookConfiguration ValidatingWebhookConfiguration";
+
+/// The positions of the objects in the order of their apply, each with its phase and wave.
+/// `defines` gives the kind that the CRD at a position defines.
+pub fn order<'a>(
+    engine: Engine,
+    objects: &[(&'a Identity, &Intent)],
+    defines: impl Fn(usize) -> &'a str,
+) -> Vec<(usize, (SyncPhase, i64))> {
+    let mut turns: Vec<_> = objects.iter().map(|(_, intent)| intent.turn).enumerate().collect();
+    let table = match engine {
+        Engine::Argocd => ARGOCD,
+        Engine::Helm => HELM,
+        Engine::Flux => FLUX,
+        Engine::Kubectl => return turns,
+    };
+    if engine == Engine::Argocd {
+        pull_ahead(objects, defines, &mut turns);
+    }
+    let ranks: HashMap<_, _> = table.split_whitespace().zip(0..).collect();
+    turns.sort_by_cached_key(|&(position, turn)| {
+        let (id, intent) = objects[position];
+        let rank = (intent.sending != Sending::Prune).then(|| ranks.get(id.kind.as_str()).unwrap_or(&ranks[OTHERS]));
+        // Argo CD sorts kinds that its table lacks by name alone; Helm keeps one kind's objects as they were rendered.
+        let tie: [&str; 3] = match engine {
+            Engine::Argocd => [&id.name, "", ""],
+            Engine::Flux => [&id.kind, &id.namespace, &id.name],
+            _ => [&id.kind, "", ""],
+        };
+        (turn, rank, tie)
+    });
+    turns
+}
+
+/// Moves each Namespace and CRD up to the turn of the first object that needs it, as Argo CD's `adjust` does.
+fn pull_ahead<'a>(
+    objects: &[(&'a Identity, &Intent)],
+    defines: impl Fn(usize) -> &'a str,
+    turns: &mut [(usize, (SyncPhase, i64))],
+) {
+    let applied = || objects.iter().enumerate().filter(|(_, (_, intent))| intent.sending != Sending::Prune);
+    let mut namespaces = HashMap::default();
+    let mut kinds = HashMap::default();
+    for (position, (id, _)) in applied() {
+        match id.group_kind() {
+            ("", "Namespace") => namespaces.insert(id.name.as_str(), position),
+            ("apiextensions.k8s.io", CRD) => {
+                kinds.insert((id.name.split_once('.').unwrap_or_default().1, defines(position)), position)
+            }
+            _ => None,
+        };
+    }
+    for (_, (id, intent)) in applied() {
+        for &needed in [namespaces.get(id.namespace.as_str()), kinds.get(&id.group_kind())].into_iter().flatten() {
+            turns[needed].1 = turns[needed].1.min(intent.turn);
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::plan::{Options, Profile};
+
+    fn ordered(engine: Engine) -> Vec<usize> {
+        let profile = Profile::new(&Options { engine: Some(engine), ..Options::default() });
+        let objects = [
+            ("example.com/v1", "Queue", "q", "0"),
+            ("v1", "ConfigMap", "late", "5"),
+            ("apiextensions.k8s.io/v1", CRD, "queues.example.com", "2"),
+            ("v1", "ConfigMap", "early", "-1"),
+            ("v1", "Namespace", "shop", "3"),
+        ]
+        .map(|(api_version, kind, name, wave)| {
+            let metadata = json!({"name": name, "namespace": "shop", "annotations": {"argocd.argoproj.io/sync-wave": wave}});
+            let manifest = json!({"apiVersion": api_version, "kind": kind, "metadata": metadata});
+            let id = Identity::of(&manifest);
+            let intent = Intent::of(&id, &manifest, &profile, &mut Vec::new());
+            (id, intent)
+        });
+        let objects: Vec<_> = objects.iter().map(|(id, intent)| (id, intent)).collect();
+        order(engine, &objects, |_| "Queue").into_iter().map(|(position, _)| position).collect()
+    }
+
+    #[test]
+    fn each_engine_has_its_order() {
+        assert_eq!(ordered(Engine::Argocd), [4, 3, 2, 0, 1]);
+        assert_eq!(ordered(Engine::Helm), [2, 4, 1, 3, 0]);
+        assert_eq!(ordered(Engine::Flux), [2, 4, 3, 1, 0]);
+        assert_eq!(ordered(Engine::Kubectl), [0, 1, 2, 3, 4]);
+    }
+}
