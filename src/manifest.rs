@@ -1,58 +1,60 @@
 //! Bytes to objects, read as kubectl reads them, and field paths back to source positions.
-#![allow(unused)]
+//!
+//! `Source -> Document (split) -> Tree (yaml or json) -> Object and its Value`
+
+mod causes;
+mod json;
+mod locate;
+mod metadata;
+mod object;
+mod repeats;
+mod scalar;
+mod sops;
+mod split;
+mod tree;
+mod yaml;
 
 use std::sync::Arc;
 
+pub use object::Object;
+use rayon::prelude::*;
 use serde_json::Value;
 
-use crate::finding::{Finding, Location};
-use crate::syntax::Identity;
+use crate::finding::{Code, Finding};
+
+/// The most that one input may hold. A sync of 100 MB is the largest expected, and it may come as one stream.
+pub const MAX_SOURCE_BYTES: usize = 256 << 20;
+
+/// Below this many bytes, starting threads takes longer than the parsing that they would share.
+const PARALLEL_BYTES: usize = 32 << 10;
 
 /// One input: a file, standard input or a request body.
-#[derive(Debug)]
 pub struct Source {
     name: String,
     text: String,
 }
 
 impl Source {
-    /// Decodes the bytes of the input called `name`.
+    /// Decodes the bytes of the input called `name`: UTF-8, or UTF-16 after a byte order mark.
     pub fn new(name: impl Into<String>, bytes: Vec<u8>) -> Arc<Self> {
-        todo!()
+        Arc::new(Self { name: name.into(), text: encoding_rs::UTF_8.decode(&bytes).0.into_owned() })
     }
+
     /// The name that reports give it.
     pub fn name(&self) -> &str {
         &self.name
     }
+
     /// Its decoded text.
     pub fn text(&self) -> &str {
         &self.text
     }
 }
 
-/// An object's identity and its place in a source. Its value is parsed again on demand, so that a large sync stays small.
-#[derive(Debug)]
-pub struct Object {
-    /// The identity as written: the namespace is not defaulted.
-    pub id: Identity,
-    /// What reading it turned up, already located.
-    pub findings: Vec<Finding>,
-    /// Whether SOPS-encrypted values were replaced by placeholders.
-    pub encrypted: bool,
-}
-
-impl Object {
-    /// Where it starts.
-    pub fn location(&self) -> Location {
-        todo!()
-    }
-    /// The JSON that kubectl would send.
-    pub fn value(&self) -> Value {
-        todo!()
-    }
-    /// Gives each finding that has none the line and column of its field, or of the nearest parent that is written.
-    pub fn locate(&self, findings: &mut [Finding]) {
-        todo!()
+/// The text is left out, since it may hold a Secret.
+impl std::fmt::Debug for Source {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Source").field("name", &self.name).finish_non_exhaustive()
     }
 }
 
@@ -65,7 +67,87 @@ pub struct Reading<T> {
     pub findings: Vec<Finding>,
 }
 
+impl<T> Default for Reading<T> {
+    fn default() -> Self {
+        Self { objects: Vec::new(), findings: Vec::new() }
+    }
+}
+
+impl<T> Reading<T> {
+    /// Runs `read` on each part, on all cores if `parallel`, and adds what it gives in the order of the parts.
+    fn gather<P: Sync>(&mut self, parts: &[P], parallel: bool, read: impl Fn(&P, &mut Self) + Sync)
+    where
+        T: Send,
+    {
+        if !parallel {
+            return parts.iter().for_each(|part| read(part, self));
+        }
+        let read_run = |mut run, part| {
+            read(part, &mut run);
+            run
+        };
+        let runs: Vec<Self> = parts.par_iter().with_max_len(64).fold(Self::default, read_run).collect();
+        self.objects.reserve(runs.iter().map(|run| run.objects.len()).sum());
+        for run in runs {
+            self.objects.extend(run.objects);
+            self.findings.extend(run.findings);
+        }
+    }
+
+    /// Adds a finding about a file.
+    fn report(&mut self, source: &Source, finding: Finding) {
+        self.findings.push(Finding { file: Some(source.name.clone()), ..finding });
+    }
+}
+
 /// Reads sources on all cores. `visit` gets each object's value while it is at hand, which saves parsing it again.
 pub fn read<T: Send>(sources: &[Arc<Source>], visit: impl Fn(&Object, Value) -> T + Sync) -> Reading<T> {
-    todo!()
+    let parallel = sources.iter().map(|source| source.text.len()).sum::<usize>() > PARALLEL_BYTES;
+    let mut reading = Reading::default();
+    reading.gather(sources, parallel, |source, reading| {
+        if source.text.len() > MAX_SOURCE_BYTES {
+            let message = format!("the file is larger than the limit of {} MiB", MAX_SOURCE_BYTES >> 20);
+            return reading.report(source, Finding::new(Code::LimitExceeded, message));
+        }
+        reading.gather(&split::documents(&source.text), source.text.len() > PARALLEL_BYTES, |document, reading| {
+            object::read_document(source, document, &visit, reading);
+        });
+    });
+    reading
+}
+
+/// A place in a source: a line and a column in characters, both from 1.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+struct Position {
+    line: u32,
+    column: u32,
+}
+
+impl Position {
+    const START: Self = Self { line: 1, column: 1 };
+
+    /// Where `text` ends, if it starts here.
+    fn after(self, text: &str) -> Self {
+        let width = |text: &str| text.chars().count() as u32;
+        match memchr::memrchr(b'\n', text.as_bytes()) {
+            None => Self { column: self.column + width(text), ..self },
+            Some(last) => Self {
+                line: self.line + memchr::memchr_iter(b'\n', text.as_bytes()).count() as u32,
+                column: 1 + width(&text[last + 1..]),
+            },
+        }
+    }
+
+    /// The finding, placed here.
+    fn mark(self, finding: Finding) -> Finding {
+        Finding { line: Some(self.line), column: Some(self.column), ..finding }
+    }
+}
+
+/// Why a document cannot be read.
+type Refusal = Box<Finding>;
+
+/// A refusal of the syntax at a position. Its message must not quote the document, which may be a Secret.
+fn unreadable(at: Position, message: impl Into<String>) -> Finding {
+    at.mark(Finding::new(Code::UnreadableFile, message))
 }

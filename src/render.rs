@@ -1,1 +1,5 @@
 //! Reports as people and other programs read them.
+
+mod words;
+
+pub use words::brief;

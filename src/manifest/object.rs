@@ -1,0 +1,201 @@
+//! Documents to objects, as `unstructuredJSONScheme` and kubectl's `FlattenListVisitor` make them.
+
+use std::sync::Arc;
+
+use serde_json::Value;
+
+use super::split::Document;
+use super::tree::{Node, Tree};
+use super::{PARALLEL_BYTES, Reading, Source, causes, locate, metadata, repeats, sops, unreadable};
+use crate::finding::{Code, Finding, Location};
+use crate::syntax::{Identity, Json, Trail};
+
+/// The heaviest object that is read: five times the 3 MiB that the API server takes, so that it can still say why not.
+const MAX_OBJECT_WEIGHT: usize = 16 << 20;
+
+/// An object's identity and its place in a source. Its value is parsed again on demand, so that a large sync stays small.
+#[derive(Debug)]
+pub struct Object {
+    /// The identity as written: the namespace is not defaulted.
+    pub id: Identity,
+    /// What reading it turned up, already located.
+    pub findings: Vec<Finding>,
+    /// Whether SOPS-encrypted values were replaced by placeholders.
+    pub encrypted: bool,
+    source: Arc<Source>,
+    line: u32,
+    body: Body,
+}
+
+#[derive(Debug)]
+enum Body {
+    /// A document of its own.
+    Whole(Document),
+    /// An item of a List, by its node. The items share the List's tree, so that it is parsed once.
+    Item(Arc<List>, u32),
+}
+
+struct List {
+    tree: Tree,
+    /// The type of items that state none, from that of a typed List such as `ConfigMapList`.
+    item_type: [(&'static str, String); 2],
+}
+
+impl std::fmt::Debug for List {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str("List")
+    }
+}
+
+impl Object {
+    /// Where it starts.
+    pub fn location(&self) -> Location {
+        Location { file: self.source.name.clone(), line: self.line }
+    }
+
+    /// The JSON that kubectl would send.
+    pub fn value(&self) -> Value {
+        self.with_node(|node| self.body.decode(node, self.encrypted, &mut false, &mut Vec::new()))
+    }
+
+    /// Gives each finding that has none the line and column of its field, or of the nearest parent that is written.
+    pub fn locate(&self, findings: &mut [Finding]) {
+        if findings.iter().any(|finding| finding.line.is_none()) {
+            self.with_node(|node| locate::place(node, findings));
+        }
+    }
+
+    fn with_node<T>(&self, work: impl FnOnce(Node) -> T) -> T {
+        match &self.body {
+            Body::Whole(document) => work(document.parse(&self.source.text).expect("it parsed before").node(0)),
+            Body::Item(list, index) => work(list.tree.node(*index)),
+        }
+    }
+}
+
+impl Body {
+    fn decode(&self, node: Node, encrypted: bool, overwrote: &mut bool, findings: &mut Vec<Finding>) -> Value {
+        let mut value = node.value(overwrote);
+        if encrypted {
+            sops::stand_in(&mut value);
+        }
+        match self {
+            Self::Whole(_) => metadata::check_and_mend(&mut value, findings),
+            Self::Item(list, _) if list.gives_type_to(node) => {
+                list.item_type.iter().for_each(|(field, text)| value[field] = text.as_str().into());
+            }
+            Self::Item(..) => {}
+        }
+        value
+    }
+}
+
+impl List {
+    fn gives_type_to(&self, item: Node) -> bool {
+        item.is_mapping()
+            && self.item_type.iter().all(|(field, text)| !text.is_empty() && item.text_of(field).is_empty())
+    }
+}
+
+/// Adds a document's objects to the reading, or else what is wrong with it.
+pub(super) fn read_document<T: Send>(
+    source: &Arc<Source>,
+    document: &Document,
+    visit: &(impl Fn(&Object, Value) -> T + Sync),
+    reading: &mut Reading<T>,
+) {
+    let tree = match document.parse(&source.text) {
+        Ok(tree) => tree,
+        Err(refusal) => return reading.report(source, *refusal),
+    };
+    let unread = tree.unread;
+    if let Some(root) = tree.root().filter(|root| !root.is_null()) {
+        if let Some(finding) = causes::of_non_object(root, &source.name) {
+            reading.report(source, finding);
+        } else if root.get("items").is_some() {
+            read_list(source, tree, document.bytes.len() > PARALLEL_BYTES, visit, reading);
+        } else {
+            read_object(source, root, Body::Whole(document.clone()), visit, reading);
+        }
+    }
+    if let Some(at) = unread {
+        let help = match document.text(&source.text).contains("\r---") {
+            true => "the file's lines end in a bare carriage return, where kubectl sees no `---`; save it with LF",
+            false => "put `---` on a line of its own before it; `...` only ends a document",
+        };
+        let message = "the document above has ended, and kubectl silently ignores everything up to the next `---`";
+        reading.report(source, at.mark(Finding::new(Code::LostObject, message).help(help)));
+    }
+}
+
+/// Reads a document that has `items`, which to kubectl makes it a List, whatever its kind.
+fn read_list<T: Send>(
+    source: &Arc<Source>,
+    tree: Tree,
+    parallel: bool,
+    visit: &(impl Fn(&Object, Value) -> T + Sync),
+    reading: &mut Reading<T>,
+) {
+    let (api_version, kind) = (tree.node(0).text_of("apiVersion"), tree.node(0).text_of("kind"));
+    let item_type = [("apiVersion", api_version.into()), ("kind", kind.strip_suffix("List").unwrap_or(kind).into())];
+    let list = Arc::new(List { tree, item_type });
+    let root = list.tree.node(0);
+    let Some((key, items)) = root.entry("items") else { return };
+    if !items.is_list() && !items.is_null() {
+        return reading.report(source, unreadable(key.position(), "kubectl needs a top-level `items` to be a list"));
+    }
+    if let kind = root.text_of("kind")
+        && !kind.ends_with("List")
+    {
+        let message = format!("this {kind} is never applied: its top-level `items` makes kubectl take it for a List");
+        let finding = Finding::new(Code::LostObject, message).help("indent `items` under the field that it belongs to");
+        return reading.report(source, key.position().mark(finding));
+    }
+    for finding in repeats::lost_objects(root, "`---` on a line of its own") {
+        reading.report(source, finding);
+    }
+    reading.gather(&items.children().collect::<Vec<_>>(), parallel, |&item, reading| {
+        if let Some(finding) = causes::of_non_object(item, "").filter(|_| !list.gives_type_to(item)) {
+            reading.report(source, finding);
+        } else if item.get("items").is_some_and(Node::is_list) {
+            reading.report(source, unreadable(item.position(), "kubectl does not read a List inside a List"));
+        } else {
+            read_object(source, item, Body::Item(list.clone(), item.index), visit, reading);
+        }
+    });
+}
+
+fn read_object<T>(
+    source: &Arc<Source>,
+    node: Node,
+    body: Body,
+    visit: impl Fn(&Object, Value) -> T,
+    reading: &mut Reading<T>,
+) {
+    if node.weight() > MAX_OBJECT_WEIGHT {
+        let message = format!("the object is larger than the limit of {} MiB", MAX_OBJECT_WEIGHT >> 20);
+        return reading.report(source, node.position().mark(Finding::new(Code::LimitExceeded, message)));
+    }
+    let (encrypted, mut overwrote, mut findings) = (sops::is_encrypted(node), false, Vec::new());
+    let value = body.decode(node, encrypted, &mut overwrote, &mut findings);
+    if overwrote {
+        let separator = if matches!(body, Body::Item(..)) { "a `- `" } else { "`---` on a line of its own" };
+        let lost = repeats::lost_objects(node, separator);
+        let repeated_keys = if lost.is_empty() { repeats::repeated_keys } else { repeats::repeated_keys_below };
+        repeated_keys(node, &Trail::Root, &mut findings);
+        lost.into_iter().for_each(|finding| reading.report(source, finding));
+    }
+    if value["apiVersion"].text().is_empty() {
+        let finding = Finding::new(Code::NotAManifest, "the object has no `apiVersion`").at("apiVersion");
+        findings.push(finding.help("add it, such as `apiVersion: apps/v1`"));
+    }
+    if encrypted {
+        let message = "SOPS has encrypted this object, so it is checked apart from its encrypted values";
+        findings.push(Finding::new(Code::EncryptedValues, message).at("sops"));
+    }
+    locate::place(node, &mut findings);
+    let line = node.position().line;
+    let object = Object { id: Identity::of(&value), findings, encrypted, source: source.clone(), line, body };
+    let made = visit(&object, value);
+    reading.objects.push((object, made));
+}
