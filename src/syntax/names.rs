@@ -13,7 +13,8 @@ pub type Outcome = Result<(), &'static str>;
 /// Any of this module's rules.
 pub type Rule = fn(&str) -> Outcome;
 
-fn ensure(holds: bool, otherwise: &'static str) -> Outcome {
+/// Builds a rule: the phrase, unless the condition holds.
+pub fn ensure(holds: bool, otherwise: &'static str) -> Outcome {
     if holds { Ok(()) } else { Err(otherwise) }
 }
 
