@@ -13,7 +13,7 @@ use std::sync::{Arc, LazyLock, OnceLock};
 use foldhash::HashMap;
 
 use super::openapi::{Definitions, Served};
-use super::{Kind, Origin};
+use super::{Kind, Node, Origin};
 use crate::syntax::Version;
 
 /// The oldest embedded release.
@@ -53,6 +53,11 @@ impl Builtins {
     pub fn kind(&self, api_version: &str, kind: &str) -> Option<&Arc<Kind>> {
         let served = self.served.get(kind)?.iter().find(|served| served.api_version == api_version)?;
         Some(served.kind(&self.definitions))
+    }
+
+    /// The schema of `metadata`, which custom resources have too.
+    pub fn object_meta(&self) -> &Arc<Node> {
+        &self.kind("v1", "ConfigMap").expect("every release serves ConfigMaps").schema.properties["metadata"]
     }
 
     /// The API version and name of every served kind, in order.

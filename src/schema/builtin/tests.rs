@@ -28,12 +28,13 @@ fn the_constants_span_the_tables() {
 }
 
 #[test]
-fn derived_releases_keep_enums_and_keys() {
-    for minor in [DEFAULT.0, NEWEST.0] {
+fn old_and_derived_releases_have_enums_and_keys() {
+    for minor in [OLDEST.0, DEFAULT.0, NEWEST.0] {
         let pod = release(minor).kind("v1", "Pod").unwrap();
         assert!(pod.namespaced && pod.status_subresource && pod.plural == "pods");
         let containers = &pod.schema.properties["spec"].properties["containers"];
         assert_eq!(containers.patch_merge_key.as_deref(), Some("name"));
+        assert_eq!(containers.list_type, ListType::Map(vec!["name".into()]));
         let container = &containers.items.as_ref().unwrap().properties;
         assert_eq!(container["ports"].list_type, ListType::Map(vec!["containerPort".into(), "protocol".into()]));
         assert_eq!(container["imagePullPolicy"].choices, ["Always", "IfNotPresent", "Never"]);

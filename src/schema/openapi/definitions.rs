@@ -7,7 +7,7 @@ use foldhash::HashMap;
 use serde_json::{Value, json};
 
 use crate::schema::{Kind, Node, Origin};
-use crate::syntax::split_api_version;
+use crate::syntax::{Json, split_api_version};
 
 /// How often a recursive definition is unrolled before it ends in a node of any type. The one such built-in is a
 /// CRD's own schema, and large public CRDs nest `properties` about ten deep.
@@ -58,14 +58,27 @@ impl Definitions {
         let Some((name, Ok(mut schema))) = source.map(|(name, json)| (name, serde_json::from_str(json))) else {
             return Arc::new(Node { preserve_unknown: true, nullable: true, ..Node::default() });
         };
-        if self.origin == Origin::Custom {
-            unpublish(&mut schema);
+        match self.origin {
+            Origin::Builtin => infer_list_types(&mut schema),
+            Origin::Custom => unpublish(&mut schema),
         }
         open.push(name);
         let node = Node::compile(&schema, &mut |reference| self.node(reference, open, compiled));
         open.pop();
         compiled.insert(key, node.clone());
         node
+    }
+}
+
+/// A list that states no type, as most do before 1.30, takes it from its patch strategy (`schemaconv`).
+fn infer_list_types(schema: &mut Value) {
+    let Some(Value::Object(properties)) = schema.get_mut("properties") else { return };
+    for list in properties.values_mut() {
+        if list["x-kubernetes-patch-strategy"].text().contains("merge") && list["x-kubernetes-list-type"].is_null() {
+            let key = list["x-kubernetes-patch-merge-key"].clone();
+            list["x-kubernetes-list-type"] = if key.is_null() { "set" } else { "map" }.into();
+            list["x-kubernetes-list-map-keys"] = json!([key]);
+        }
     }
 }
 

@@ -22,6 +22,14 @@ pub fn annotate(manifest: &mut Value) {
     manifest["metadata"]["annotations"][LAST_APPLIED] = copy.into();
 }
 
+/// The manifest that a stored object's annotation holds. It is empty if there is none.
+pub(in crate::schema) fn last_applied(stored: &Value) -> Result<Map<String, Value>, serde_json::Error> {
+    match stored["metadata"]["annotations"][LAST_APPLIED].as_str() {
+        None | Some("") => Ok(Map::new()),
+        Some(copy) => serde_json::from_str(copy),
+    }
+}
+
 /// The object's annotations, made if it has none.
 fn annotations(manifest: &mut Value) -> Option<&mut Map<String, Value>> {
     let mut fields = manifest.as_object_mut()?;
