@@ -11,6 +11,6 @@ pub mod openapi;
 pub mod patch;
 pub mod rules;
 
-pub use check::{Method, Write, check};
+pub use check::{Method, Write, check, each_embedded};
 pub use kind::{Kind, Origin};
-pub use node::{ListType, Node, Rule, Type};
+pub use node::{Bound, Checks, ListType, Node, Pattern, Rule, Span, Type};
