@@ -3,12 +3,14 @@
 //! `Source -> Document (split) -> Tree (yaml or json) -> Object and its Value`
 
 mod causes;
+mod excerpt;
 mod json;
 mod locate;
 mod metadata;
 mod object;
 mod repeats;
 mod scalar;
+mod secrets;
 mod sops;
 mod split;
 mod tree;
@@ -16,6 +18,7 @@ mod yaml;
 
 use std::sync::Arc;
 
+pub use excerpt::{Excerpt, Excerpts};
 pub use object::Object;
 use rayon::prelude::*;
 use serde_json::Value;
@@ -48,6 +51,14 @@ impl Source {
     /// Its decoded text.
     pub fn text(&self) -> &str {
         &self.text
+    }
+
+    /// The finding for an input of more than [`MAX_SOURCE_BYTES`].
+    pub fn too_large() -> Finding {
+        Finding::new(
+            Code::LimitExceeded,
+            format!("the file is larger than the limit of {} MiB", MAX_SOURCE_BYTES >> 20),
+        )
     }
 }
 
@@ -106,8 +117,7 @@ pub fn read<T: Send>(sources: &[Arc<Source>], visit: impl Fn(&Object, Value) -> 
     let mut reading = Reading::default();
     reading.gather(sources, parallel, |source, reading| {
         if source.text.len() > MAX_SOURCE_BYTES {
-            let message = format!("the file is larger than the limit of {} MiB", MAX_SOURCE_BYTES >> 20);
-            return reading.report(source, Finding::new(Code::LimitExceeded, message));
+            return reading.report(source, Source::too_large());
         }
         reading.gather(&split::documents(&source.text), source.text.len() > PARALLEL_BYTES, |document, reading| {
             object::read_document(source, document, &visit, reading);

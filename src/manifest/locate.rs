@@ -71,7 +71,7 @@ impl<'a> Finder<'a> {
             if parent.is_list() {
                 index.extend(parent.children().enumerate().map(|(at, item)| (at.to_string().into(), (item, item))));
             }
-            parent.for_each_entry(&mut |key, value| drop(index.insert(key.key(), (key, value))));
+            parent.for_each_entry(&mut |key, value| _ = index.insert(key.key(), (key, value)));
             index
         });
         index.get(name).copied()
