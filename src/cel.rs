@@ -27,5 +27,5 @@ pub use declarations::{Declarations, Expect};
 pub use error::Error;
 pub use library::authorizer::{Access, Decision};
 pub use program::{Program, compile};
-pub use schema::{Schema, Shape, Uniqueness, is_escapable};
+pub use schema::{Schema, Shape, Uniqueness};
 pub use scope::{Scope, Subject};

@@ -31,8 +31,12 @@ pub struct Declarations<'s> {
 impl<'s> Declarations<'s> {
     /// Those of admission: `object`, `oldObject`, `request` and `namespaceObject`.
     pub fn new(version: Version) -> Self {
-        let globals =
-            vec![("object", Type::Dyn), ("oldObject", Type::Dyn), ("request", request()), ("namespaceObject", namespace())];
+        let globals = vec![
+            ("object", Type::Dyn),
+            ("oldObject", Type::Dyn),
+            ("request", request()),
+            ("namespaceObject", namespace()),
+        ];
         Self { version, globals, subject: None }
     }
 
@@ -109,9 +113,8 @@ impl<'s> Declarations<'s> {
 fn declarable<'s>(found: &Type<'s>) -> Type<'s> {
     match found {
         Type::Applied(name @ ("list" | "map"), inner) => Type::Applied(name, inner.iter().map(declarable).collect()),
-        Type::Named("bool" | "bytes" | "double" | "duration" | "int" | "string" | "timestamp" | "uint") | Type::Null => {
-            found.clone()
-        }
+        Type::Named("bool" | "bytes" | "double" | "duration" | "int" | "string" | "timestamp" | "uint")
+        | Type::Null => found.clone(),
         _ => Type::Dyn,
     }
 }
@@ -131,7 +134,13 @@ fn request() -> Type<'static> {
     let user = record("username uid groups:list(string) extra:map(string,list(string))", &[]);
     record(
         "subResource requestSubResource name namespace operation dryRun:bool options:dyn",
-        &[("kind", &kind), ("requestKind", &kind), ("resource", &resource), ("requestResource", &resource), ("userInfo", &user)],
+        &[
+            ("kind", &kind),
+            ("requestKind", &kind),
+            ("resource", &resource),
+            ("requestResource", &resource),
+            ("userInfo", &user),
+        ],
     )
 }
 

@@ -63,7 +63,8 @@ impl<'e> Estimator<'e, '_> {
     }
 
     fn estimate(&mut self, expr: &'e Expr) -> Estimate<'e> {
-        let of_size = |cost, size: usize| Estimate { cost, size: Some(Size::exactly(size as u64)), ..Estimate::default() };
+        let of_size =
+            |cost, size: usize| Estimate { cost, size: Some(Size::exactly(size as u64)), ..Estimate::default() };
         match &expr.kind {
             Kind::Literal(Literal::String(text)) => of_size(0, text.chars().count()),
             Kind::Literal(Literal::Bytes(bytes)) => of_size(0, bytes.len()),
@@ -74,7 +75,8 @@ impl<'e> Estimator<'e, '_> {
             Kind::Local(slot) => Estimate { cost: 1, ..self.locals[*slot].clone() },
             Kind::Select(operand, field, access) => {
                 let Estimate { cost, path, .. } = self.estimate(operand);
-                let has_fields = matches!(self.type_of(operand), Type::Applied("map", _) | Type::Object(_) | Type::Record(_));
+                let has_fields =
+                    matches!(self.type_of(operand), Type::Applied("map", _) | Type::Object(_) | Type::Record(_));
                 let (step, path) = match access {
                     Access::Plain => (has_fields.into(), path.then(Step::Field(field))),
                     Access::Optional => (1, Path::default()),
@@ -168,7 +170,9 @@ impl<'e> Estimator<'e, '_> {
             Price::Equality | Price::Order => traversal(size(0).min(size(1))),
             Price::InList => scaled(size(1), 1.0),
             Price::JoinLists => return (1, Some(args[0].bounds().plus(args[1].bounds()))),
-            Price::JoinText => return (traversal(total([size(0), size(1)])), Some(args[0].bounds().plus(args[1].bounds()))),
+            Price::JoinText => {
+                return (traversal(total([size(0), size(1)])), Some(args[0].bounds().plus(args[1].bounds())));
+            }
             Price::Affix => traversal(size(1)),
             Price::ToBytes => return giving(traversal(size(0)), size(0).wrapping_mul(4)),
             Price::FromBytes => return giving(traversal(size(0)), size(0)),
@@ -212,7 +216,9 @@ impl<'e> Estimator<'e, '_> {
             Price::Slice => return new_list(count(2).unwrap_or(size(0)).wrapping_sub(count(1).unwrap_or(0)), 1.0),
             Price::Range => return new_list(count(0).unwrap_or(u64::MAX), 1.0),
             Price::Reverse => return new_list(size(0), 1.0),
-            Price::Flatten => return new_list(size(0), if args.len() > 1 { count(1).unwrap_or(u64::MAX) } else { 1 } as f64),
+            Price::Flatten => {
+                return new_list(size(0), if args.len() > 1 { count(1).unwrap_or(u64::MAX) } else { 1 } as f64);
+            }
             Price::Sort | Price::Distinct => {
                 let of_text = overload.signature.result.parameters_of("list").is_some_and(|item| is_text(&item[0]));
                 return new_list(size(0).saturating_mul(size(0)), if of_text { 2.1 } else { 2.0 });

@@ -2,20 +2,23 @@
 //! cost estimator and the evaluator alike.
 
 /// A [`Form`]: its name, price and signatures, then match arms on the arguments, the receiver first.
+/// `|context|` before the arms names the [`Context`].
 macro_rules! form {
-    ($name:expr, $price:expr, $signatures:expr, $(|$context:ident|)? $($pattern:pat $(if $guard:expr)? => $result:expr),+ $(,)?) => {
+    ($name:expr, $price:expr, $signatures:expr, |$context:ident| $($pattern:pat $(if $guard:expr)? => $result:expr),+ $(,)?) => {
         $crate::cel::library::Form {
             name: $name,
             price: $price,
             signatures: &$signatures,
-            run: |_context, args| {
-                $(let $context = _context;)?
+            run: |$context, args| {
                 Ok(match args {
                     $($pattern $(if $guard)? => $result,)+
                     _ => return Err($crate::cel::error::MISMATCH),
                 })
             },
         }
+    };
+    ($name:expr, $price:expr, $signatures:expr, $($arms:tt)+) => {
+        form!($name, $price, $signatures, |_context| $($arms)+)
     };
 }
 

@@ -4,8 +4,8 @@
 use super::Error;
 use super::ast::{Call, Expr, Item, Kind};
 use super::eval::{Host, evaluate_expr};
-use super::library::printf::{Piece, pieces};
 use super::library::Price;
+use super::library::printf::{Piece, pieces};
 use super::meter::Tariff;
 use super::types::Type;
 use super::value::Outcome;
@@ -76,7 +76,8 @@ fn homogeneous<'t, 's: 't>(mut types: impl Iterator<Item = &'t Type<'s>>) -> Res
 /// `stringFormatValidator`.
 fn clauses(template: &str, args: &[Item], types: &[Type<'_>]) -> Result<(), Error> {
     let pieces = pieces(template).map_err(|error| Error::Invalid(error.to_string()))?;
-    let verbs: Vec<_> = pieces.iter().filter_map(|p| if let Piece::Clause(verb, _) = p { Some(verb) } else { None }).collect();
+    let verbs: Vec<_> =
+        pieces.iter().filter_map(|p| if let Piece::Clause(verb, _) = p { Some(verb) } else { None }).collect();
     if verbs.len() != args.len() {
         return Err(Error::Invalid(format!("format() has {} clauses and {} arguments", verbs.len(), args.len())));
     }

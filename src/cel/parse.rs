@@ -159,7 +159,9 @@ impl Lowering {
             Kind::Literal(_) | Kind::Type(_) => true,
             Kind::List(items, _) => items.iter().all(|item| item.value.constant),
             Kind::Map(entries) => entries.iter().all(|(key, item)| key.constant && item.value.constant),
-            Kind::Call(call) => matches!(&call.args[..], [only] if only.constant) && CONVERSIONS.contains(&call.function.name),
+            Kind::Call(call) => {
+                matches!(&call.args[..], [only] if only.constant) && CONVERSIONS.contains(&call.function.name)
+            }
             _ => false,
         };
         self.nodes += 1;

@@ -162,9 +162,10 @@ impl Subject<'_> {
         (outcome.and_then(condition), cost)
     }
 
-    /// Evaluates a `messageExpression`. Gives nothing where the server would fall back on `message`.
-    pub fn message(&self, program: &Program) -> Option<String> {
-        message(evaluate(program, self, Self::TARIFF).0)
+    /// The same for a `messageExpression`. Gives no text where the server would fall back on `message`.
+    pub fn message(&self, program: &Program) -> (Option<String>, u64) {
+        let (outcome, cost) = evaluate(program, self, Self::TARIFF);
+        (message(outcome), cost)
     }
 }
 

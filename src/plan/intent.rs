@@ -110,7 +110,9 @@ impl Intent {
         let mut intent = self.clone();
         if profile.engine == Engine::Argocd {
             let written = [manifest, stored].map(|object| &object["metadata"]["annotations"][SYNC_OPTIONS]);
-            intent.read_replace_and_force(id, |option| profile.has(option) || written.iter().any(|w| list(w).any(|o| o == option)));
+            intent.read_replace_and_force(id, |option| {
+                profile.has(option) || written.iter().any(|w| list(w).any(|o| o == option))
+            });
         }
         intent
     }
@@ -190,7 +192,9 @@ impl Intent {
         // Deleting the last run's hook first is the default only where no other policy is given.
         let policies = ["argocd.argoproj.io/hook-delete-policy", "helm.sh/hook-delete-policy"];
         let policies: Vec<_> = policies.iter().flat_map(|key| list(&annotations[key])).collect();
-        if policies.is_empty() || policies.iter().any(|policy| matches!(*policy, "BeforeHookCreation" | "before-hook-creation")) {
+        if policies.is_empty()
+            || policies.iter().any(|policy| matches!(*policy, "BeforeHookCreation" | "before-hook-creation"))
+        {
             self.recreate = Recreate::Always;
         }
     }

@@ -100,7 +100,8 @@ mod tests {
             ("v1", "Namespace", "shop", "3"),
         ]
         .map(|(api_version, kind, name, wave)| {
-            let metadata = json!({"name": name, "namespace": "shop", "annotations": {"argocd.argoproj.io/sync-wave": wave}});
+            let metadata =
+                json!({"name": name, "namespace": "shop", "annotations": {"argocd.argoproj.io/sync-wave": wave}});
             let manifest = json!({"apiVersion": api_version, "kind": kind, "metadata": metadata});
             let id = Identity::of(&manifest);
             let intent = Intent::of(&id, &manifest, &profile, &mut Vec::new());

@@ -29,7 +29,9 @@ impl Profile {
         let server_side = options.sync_options.iter().any(|option| option == "ServerSideApply=true");
         let (manager, apply) = match options.engine {
             None | Some(Engine::Kubectl) => ("kubectl", ApplyMode::Server),
-            Some(Engine::Argocd) => ("argocd-controller", if server_side { ApplyMode::Server } else { ApplyMode::Client }),
+            Some(Engine::Argocd) => {
+                ("argocd-controller", if server_side { ApplyMode::Server } else { ApplyMode::Client })
+            }
             Some(Engine::Flux) => ("kustomize-controller", ApplyMode::Server),
             Some(Engine::Helm) => ("helm", ApplyMode::Server),
         };

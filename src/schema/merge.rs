@@ -100,7 +100,8 @@ fn report_conflicts<'a>(
         }
         conflicts::find(shape, values, &theirs, &Trail::Root, &mut paths);
         out.extend(paths.into_iter().map(|path| {
-            let message = format!("the field manager {:?} owns this field, with another value", entry["manager"].text());
+            let message =
+                format!("the field manager {:?} owns this field, with another value", entry["manager"].text());
             Finding::new(Code::FieldConflict, message).at(path).help("remove it from the manifest, or force conflicts")
         }));
     }

@@ -4,8 +4,8 @@ use std::rc::Rc;
 
 use super::{Context, Form, Price};
 use crate::cel::error::{Error, MISMATCH, failed};
-use crate::cel::value::Value::{self, Authorization, Bool, String as Str};
 use crate::cel::value::Outcome;
+use crate::cel::value::Value::{self, Authorization, Bool, String as Str};
 use crate::syntax::names;
 
 /// A question for the authorizer: what a SubjectAccessReview asks.

@@ -2,8 +2,8 @@
 
 use super::{Form, Price};
 use crate::cel::value::Value::{self, String as Str};
-use crate::syntax::names::{self, Outcome, mask_trailing_dash};
 use crate::syntax::formats;
+use crate::syntax::names::{self, Outcome, mask_trailing_dash};
 
 pub struct Format {
     pub name: &'static str,

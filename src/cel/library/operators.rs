@@ -5,8 +5,8 @@ use std::cmp::Ordering;
 use super::{Context, Form, Price, time};
 use crate::cel::compare::{concatenate, contains, equal, order, same};
 use crate::cel::error::{Error, MISMATCH, OVERFLOW, failed};
-use crate::cel::value::Value::{self, *};
 use crate::cel::value::Outcome;
+use crate::cel::value::Value::{self, *};
 
 const BY_ZERO: Error = failed("division by zero");
 

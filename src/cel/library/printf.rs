@@ -5,8 +5,8 @@ use super::operators::bytes;
 use super::{Form, Price};
 use crate::cel::error::{Error, failed};
 use crate::cel::meter::Meter;
-use crate::cel::value::Value::{self, Bool, Bytes, Double, Duration, Int, Map, Null, String as Str, Timestamp, Uint};
 use crate::cel::value::List;
+use crate::cel::value::Value::{self, Bool, Bytes, Double, Duration, Int, Map, Null, String as Str, Timestamp, Uint};
 
 const UNFIT: Error = failed("an argument of format() has the wrong type for its clause");
 

@@ -5,8 +5,8 @@ use ::regex::Regex;
 use super::strings::{at_most, strings};
 use super::{Context, Form, Price};
 use crate::cel::error::{Error, failed};
-use crate::cel::value::Value::{Bool, Int, String as Str};
 use crate::cel::value::Outcome;
+use crate::cel::value::Value::{Bool, Int, String as Str};
 use crate::syntax::re2;
 
 /// Compiling a computed pattern, in the meter's steps: some tens of microseconds, and more for a long one.

@@ -4,8 +4,8 @@ use std::rc::Rc;
 
 use super::{Form, Price};
 use crate::cel::error::failed;
-use crate::cel::value::Value::{self, Bool, Int, String as Str};
 use crate::cel::value::Outcome;
+use crate::cel::value::Value::{self, Bool, Int, String as Str};
 
 const TEST: [&str; 1] = ["Semver.(Semver) bool"];
 const PART: [&str; 1] = ["Semver.() int"];

@@ -5,8 +5,8 @@ use chrono::{DateTime, Datelike, FixedOffset, NaiveDate, NaiveDateTime, NaiveTim
 use super::{Form, Price};
 use crate::cel::Shape;
 use crate::cel::error::{Error, OVERFLOW, failed};
-use crate::cel::value::Value::{self, Duration, Int, String as Str, Timestamp};
 use crate::cel::value::Outcome;
+use crate::cel::value::Value::{self, Duration, Int, String as Str, Timestamp};
 use crate::syntax::formats;
 
 type Instant = DateTime<FixedOffset>;

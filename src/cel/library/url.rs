@@ -64,7 +64,8 @@ fn escaped(path: &str) -> String {
 
 /// `URL.Query`, which drops a pair that holds a semicolon or a broken escape.
 fn query(context: &mut Context<'_>, raw: &str) -> Outcome<'static> {
-    let is_escape = |after: &str| after.as_bytes().get(..2).is_some_and(|digits| digits.iter().all(u8::is_ascii_hexdigit));
+    let is_escape =
+        |after: &str| after.as_bytes().get(..2).is_some_and(|digits| digits.iter().all(u8::is_ascii_hexdigit));
     let mut values = std::collections::BTreeMap::<String, Vec<Value<'_>>>::new();
     for pair in raw.split('&').filter(|pair| !pair.is_empty() && !pair.contains(';')) {
         context.meter.allocate_items(8)?;

@@ -240,13 +240,13 @@ fn first_reason(faults: &Faults, at: &Trail<'_>) -> String {
 }
 
 /// The items of a stored list by their keys. Only a list of type `map` pairs its items with stored ones.
-struct StoredItems<'a> {
+pub(in crate::schema) struct StoredItems<'a> {
     list: &'a Node,
     by_key: HashMap<Vec<Option<&'a Value>>, &'a Value>,
 }
 
 impl<'a> StoredItems<'a> {
-    fn new(list: &'a Node, old: &'a Value) -> Self {
+    pub fn new(list: &'a Node, old: &'a Value) -> Self {
         let items = old.as_array().filter(|_| matches!(list.list_type, ListType::Map(_))).into_iter().flatten();
         let is_scalar =
             |key: &Option<&Value>| key.is_some_and(|key| key.is_string() || key.is_number() || key.is_boolean());
@@ -255,13 +255,13 @@ impl<'a> StoredItems<'a> {
         Self { list, by_key: keyed.filter(|(keys, _)| keys.iter().all(is_scalar)).collect() }
     }
 
-    fn partner(&self, item: &'a Value) -> Option<&'a Value> {
+    pub fn partner(&self, item: &'a Value) -> Option<&'a Value> {
         self.by_key.get(&lists::identity(self.list, item)).copied().filter(|_| item.is_object())
     }
 }
 
 /// `CorrelatedObject.CachedDeepEqual`: keyed items may move, and a mapping with an undeclared field always differs.
-fn is_unchanged(node: &Node, value: &Value, old: &Value) -> bool {
+pub(in crate::schema) fn is_unchanged(node: &Node, value: &Value, old: &Value) -> bool {
     match (value, old, &node.items) {
         (Value::Object(fields), Value::Object(old), _) => {
             let declared = |name| node.child(name).filter(|child| child.ty != Type::Any || child.preserve_unknown);

@@ -41,7 +41,8 @@ fn overlay_items(shape: Shape<'_>, mut stored: Vec<Value>, stated: Vec<Value>) -
     for (key, item) in stated_keys.iter().zip(stated) {
         // Visit the stored list up to the next item that both have.
         let next_shared = shared.peek().copied();
-        while let Some((position, visited)) = unvisited.next_if(|(_, next)| *next == key || Some(*next) != next_shared) {
+        while let Some((position, visited)) = unvisited.next_if(|(_, next)| *next == key || Some(*next) != next_shared)
+        {
             if !is_stated.contains(visited) {
                 merged.push(stored[position].take());
             } else if visited == key || next_shared.is_none() {

@@ -63,7 +63,10 @@ fn an_emptied_mapping_is_null_unless_it_held_only_defaults() {
     let after = |prune| merged(&widget(), json!({"policy": {}}), json!({"policy": {"prune": prune}}));
     assert_eq!(after(false), json!({"policy": null}));
     assert_eq!(after(true), json!({"policy": {"prune": true}}));
-    assert_eq!(merged(&widget(), json!({"kind": "Widget"}), json!({"policy": {"prune": true}})), json!({"kind": "Widget"}));
+    assert_eq!(
+        merged(&widget(), json!({"kind": "Widget"}), json!({"policy": {"prune": true}})),
+        json!({"kind": "Widget"})
+    );
 }
 
 #[test]
@@ -79,7 +82,8 @@ fn a_conflict_names_the_field_and_its_manager() {
 
 /// Values of any shape, made of the names that both kinds of apply treat specially.
 fn misshapen() -> impl Strategy<Value = Value> {
-    let names = "metadata|annotations|managedFields|fieldsV1|finalizers|spec|containers|name|uid|selector|f:spec|\\$patch";
+    let names =
+        "metadata|annotations|managedFields|fieldsV1|finalizers|spec|containers|name|uid|selector|f:spec|\\$patch";
     let leaf = prop_oneof![Just(Value::Null), Just(json!(1)), Just(json!("delete"))];
     leaf.prop_recursive(5, 60, 5, move |inner| {
         prop_oneof![

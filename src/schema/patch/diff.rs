@@ -113,7 +113,9 @@ impl Half {
         let mut ahead = wanted.iter();
         if !patch.items.iter().all(|item| ahead.any(|next| list.name(next) == list.name(item))) {
             let (path, key) = (FieldPath::from(at), list.key.unwrap_or("value"));
-            return Err(format!("{path} has items with the same `{key}` and others between them, which no patch can order"));
+            return Err(format!(
+                "{path} has items with the same `{key}` and others between them, which no patch can order"
+            ));
         }
         patch.items.append(&mut deletions);
 

@@ -56,7 +56,12 @@ impl<'a> MergedList<'a> {
     }
 
     /// Adds each item to `list`, or merges it into the first there that has its key.
-    pub fn absorb(self, list: &mut Vec<Value>, items: impl Iterator<Item = Value>, merge: impl Fn(&mut Fields, Fields)) {
+    pub fn absorb(
+        self,
+        list: &mut Vec<Value>,
+        items: impl Iterator<Item = Value>,
+        merge: impl Fn(&mut Fields, Fields),
+    ) {
         let mut positions = self.positions(list);
         for item in items {
             let position = *positions.entry(self.name(&item).into_owned()).or_insert(list.len());
@@ -124,7 +129,9 @@ fn apply_field(node: Option<&Node>, target: &mut Fields, name: &str, value: &Val
         (_, Value::Null) => drop(target.remove(name)),
         (Some(Value::Object(fields)), Value::Object(inner)) => apply(node, fields, inner),
         (Some(Value::Array(list)), Value::Array(items)) => match MergedList::of(node) {
-            Some(merged) => merged.apply(list, items, patch.get(&format!("{SET_ORDER}{name}")).unwrap_or(value).items()),
+            Some(merged) => {
+                merged.apply(list, items, patch.get(&format!("{SET_ORDER}{name}")).unwrap_or(value).items())
+            }
             None => list.clone_from(items),
         },
         _ => {
