@@ -79,7 +79,7 @@ pub async fn serve(args: Args) -> anyhow::Result<()> {
         bodies: Bodies::new(&args.limits),
         checks: Checks::new(&args.limits, metrics.clone())?,
         credentials: Credentials::load(&args.tls, &cluster)?,
-        syncs: Syncs::new(&args.state),
+        syncs: Syncs::new(&args.state, &cluster),
         phase: watch::Sender::new(Phase::Serving),
         metrics,
         cluster,
@@ -114,6 +114,7 @@ pub async fn serve(args: Args) -> anyhow::Result<()> {
 
     keep_running(&server, |server| async move { server.credentials.follow_files().await });
     keep_running(&server, |server| async move { server.credentials.manage().await });
+    keep_running(&server, |server| async move { server.syncs.follow().await });
     keep_running(&server, |server| async move { server.syncs.sweep().await });
     // Readiness does not wait for this watch: the server may lack the right, and checks are right without it.
     keep_running(&server, |server| async move {
@@ -164,6 +165,8 @@ fn probes() -> Router<Arc<Server>> {
             "shutting down\n"
         } else if !server.credentials.loaded() {
             "no certificate or path secret yet\n"
+        } else if !server.syncs.loaded() {
+            "pending syncs are not loaded yet\n"
         } else {
             return (StatusCode::OK, "ok\n");
         };

@@ -78,6 +78,9 @@ pub(super) struct Tls {
 #[derive(Debug, clap::Args)]
 #[command(next_help_heading = "Pending syncs")]
 pub(super) struct State {
+    /// Share pending syncs between replicas, as ConfigMaps in this namespace [default: keep them in memory]
+    #[arg(long, value_name = "NAMESPACE")]
+    pub state_namespace: Option<String>,
     /// How long a sync stays pending
     #[arg(long, value_name = "TIME", default_value = "1h", value_parser = lifetime)]
     pub sync_ttl: Duration,
