@@ -31,6 +31,7 @@ mod client;
 mod plane;
 mod process;
 mod programs;
+mod served;
 mod webhook;
 
 use std::{
@@ -48,6 +49,7 @@ pub use plane::{ADMIN, ControlPlane, ENGINE, PlaneOptions, USERS};
 pub use process::{Process, Scratch, free_port};
 pub use programs::{kubectl, kubernetes_program, kubernetes_release, program};
 use serde_json::Value;
+pub use served::{Served, report_in, review_of};
 pub use syncgate::finding::{Code, Severity, Stage, Verdict};
 pub use webhook::{Webhook, allow, deny, patch, warn};
 
