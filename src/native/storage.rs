@@ -54,7 +54,7 @@ fn claim_spec(spec: At, keeps_any_source: bool) {
 }
 
 /// A claim of its own silently loses a `dataSource` of any other kind.
-fn is_known_source(source: &Value) -> bool {
+pub fn is_known_source(source: &Value) -> bool {
     let kind = (source["apiGroup"].text(), source["kind"].text());
     matches!(kind, ("", "PersistentVolumeClaim") | ("snapshot.storage.k8s.io", "VolumeSnapshot"))
 }
