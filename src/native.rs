@@ -30,8 +30,8 @@ use foldhash::HashSet;
 use serde_json::Value;
 
 use crate::finding::{Code, Finding};
-use crate::schema::{Kind, Origin, builtin};
-use crate::syntax::{FieldPath, Json, Version};
+use crate::schema::{self, Kind, Origin, builtin};
+use crate::syntax::{FieldPath, Json, Trail, Version};
 
 /// Appends the faults that no schema states: the metadata of any kind, custom ones too, and a built-in kind's own
 /// rules. `object` need not be defaulted or well typed. With `old`, the rules for updates apply as well, and both
@@ -56,18 +56,17 @@ pub fn check(kind: &Kind, object: &Value, old: Option<&Value>, version: Version,
 
 fn faults(kind: &Kind, object: &Value, old: Option<&Value>, version: Version) -> Vec<Finding> {
     let run = Run::new(version, old);
-    let object = run.root(object);
-    metadata::check(kind, object);
-    if let Some(rules) = rules_of(kind) {
-        rules(object);
+    metadata::check(kind, run.at(object, Trail::Root));
+    if kind.origin == Origin::Custom {
+        let mut embedded = |resource: &Value, trail: &Trail<'_>| metadata::check_embedded(kind, run.at(resource, *trail));
+        schema::each_embedded(&kind.schema, object, &Trail::Root, &mut embedded);
+    } else if let Some(rules) = rules_of(kind) {
+        rules(run.at(object, Trail::Root));
     }
     run.finish()
 }
 
 fn rules_of(kind: &Kind) -> Option<fn(At<'_>)> {
-    if kind.origin == Origin::Custom {
-        return None;
-    }
     Some(match (kind.group.as_str(), kind.kind.as_str()) {
         ("", "ConfigMap") => config::config_map,
         ("", "Endpoints") => endpoints::endpoints,

@@ -1,27 +1,14 @@
 //! ConfigMaps, Secrets and Namespaces. No rule here quotes a value.
 
-use base64::Engine;
-use base64::engine::general_purpose::{GeneralPurpose, GeneralPurposeConfig};
 use serde::de::IgnoredAny;
-use serde_json::Value;
 
 use super::cursor::At;
 use super::metadata;
 use crate::finding::Code;
-use crate::syntax::{Json, names};
+use crate::syntax::{Json, formats, names};
 
 /// The most data that a ConfigMap or Secret holds (`MaxSecretSize`).
 const MOST_BYTES: usize = 1 << 20;
-
-/// The number of bytes that base64 text stands for.
-fn decoded_size(value: &Value) -> usize {
-    value.text().bytes().filter(|byte| !matches!(byte, b'=' | b'\r' | b'\n')).count() * 3 / 4
-}
-
-fn decode(text: &str) -> Option<Vec<u8>> {
-    let config = GeneralPurposeConfig::new().with_decode_allow_trailing_bits(true);
-    GeneralPurpose::new(&base64::alphabet::STANDARD, config).decode(text.replace(['\r', '\n'], "")).ok()
-}
 
 /// Checks the keys and total size of data in two maps. A key in `plain` hides the same key in `encoded`.
 fn data(plain: At, encoded: At) {
@@ -32,7 +19,7 @@ fn data(plain: At, encoded: At) {
     let text: usize = plain.entries().map(|(_, entry)| entry.text().len()).sum();
     // Base64 is longer than what it stands for, so most data need not be counted exactly.
     if text + kept().map(|(_, entry)| entry.text().len()).sum::<usize>() > MOST_BYTES {
-        let bytes = text + kept().map(|(_, entry)| decoded_size(entry.value)).sum::<usize>();
+        let bytes = text + kept().filter_map(|(_, entry)| formats::go_base64(entry.text())).map(|it| it.len()).sum::<usize>();
         let larger = if text > bytes / 2 { plain } else { encoded };
         larger.ensure(bytes <= MOST_BYTES, format_args!("must total at most {MOST_BYTES} bytes, not {bytes}"));
     }
@@ -74,7 +61,7 @@ pub fn secret(secret: At) {
     let require_json = |key| {
         require(key, has(key));
         let text = entry(key).value.as_str();
-        let bytes = if plain.value.get(key).is_some() { text.map(Vec::from) } else { text.and_then(decode) };
+        let bytes = if plain.value.get(key).is_some() { text.map(Vec::from) } else { text.and_then(formats::go_base64) };
         let is_mapping = |bytes: Vec<u8>| {
             serde_json::from_str::<Option<foldhash::HashMap<String, IgnoredAny>>>(&String::from_utf8_lossy(&bytes))
                 .is_ok()

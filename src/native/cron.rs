@@ -1,5 +1,6 @@
 //! CronJob schedules, as `robfig/cron`'s `ParseStandard` reads them.
 
+use crate::syntax::formats;
 use crate::syntax::names::{Outcome, ensure};
 
 struct Field {
@@ -30,7 +31,7 @@ const FIELDS: [Field; 5] = [
 
 pub fn schedule(text: &str) -> Outcome {
     if let Some(interval) = text.strip_prefix("@every ") {
-        return ensure(is_duration(interval), "must have a duration such as 1h30m after @every");
+        return ensure(formats::go_duration(interval).is_some(), "must have a duration such as 1h30m after @every");
     }
     if let Some(name) = text.strip_prefix('@') {
         let is_known = matches!(name, "yearly" | "annually" | "monthly" | "weekly" | "daily" | "midnight" | "hourly");
@@ -56,16 +57,6 @@ impl Field {
         let number = named.map(|position| self.least + position as u64).or_else(|| text.parse().ok());
         number.filter(|number| (self.least..=self.most).contains(number))
     }
-}
-
-fn is_duration(text: &str) -> bool {
-    let text = text.trim_start_matches(['+', '-']);
-    let is_number = |c: char| c.is_ascii_digit() || c == '.';
-    let units = || text.split(is_number).filter(|unit| !unit.is_empty());
-    text == "0"
-        || (text.starts_with(is_number)
-            && !text.ends_with(is_number)
-            && units().all(|unit| ["ns", "us", "µs", "ms", "s", "m", "h"].contains(&unit)))
 }
 
 #[cfg(test)]

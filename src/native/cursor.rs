@@ -27,8 +27,8 @@ impl<'a> Run<'a> {
         Self { version, old, found: RefCell::default() }
     }
 
-    pub fn root(&'a self, object: &'a Value) -> At<'a> {
-        At { value: object, trail: Trail::Root, run: self, muted: false }
+    pub fn at(&'a self, value: &'a Value, trail: Trail<'a>) -> At<'a> {
+        At { value, trail, run: self, muted: false }
     }
 
     pub fn finish(self) -> Vec<Finding> {

@@ -8,13 +8,24 @@ use crate::syntax::names::{self, Outcome, Rule, ensure};
 use crate::syntax::{Json, split_api_version};
 
 pub fn check(kind: &Kind, object: At) {
-    let metadata = object.get("metadata");
-    let name_rule = name_rule(kind, object);
+    fields(kind, object.get("metadata"), name_rule(kind, object), kind.namespaced);
+}
+
+/// A resource inside a custom resource of this kind (`objectmeta.Validate`).
+pub fn check_embedded(kind: &Kind, resource: At) {
+    let metadata = resource.get("metadata");
+    fields(kind, metadata, names::path_segment, true);
+    metadata.get("generation").at_least(0);
+}
+
+fn fields(kind: &Kind, metadata: At, name_rule: Rule, is_namespaced: bool) {
     for (name, field) in metadata.fields() {
         match name {
             "name" => _ = field.is(name_rule),
+            // A path segment may start with dots, though it cannot be only those.
+            "generateName" if matches!(field.text(), "." | "..") && name_rule("..a").is_ok() => {}
             "generateName" => _ = field.is(|prefix| name_rule(&names::mask_trailing_dash(prefix))),
-            "namespace" if kind.namespaced => _ = field.is(names::dns_label),
+            "namespace" if is_namespaced => _ = field.is(names::dns_label),
             "labels" => labels(field),
             "annotations" => annotations(field),
             "ownerReferences" => owners(field),
