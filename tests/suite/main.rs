@@ -4,5 +4,6 @@
 mod support;
 
 mod apply;
+mod differential_custom;
 mod harness;
 mod schemas;
