@@ -13,12 +13,12 @@ mod go_types;
 mod lists;
 pub(super) mod normalize;
 mod resource;
-mod suggest;
+pub(super) mod suggest;
 #[cfg(test)]
-mod tests;
+pub(super) mod tests;
 pub(super) mod validate;
 mod values;
-mod wording;
+pub(super) mod wording;
 
 use foldhash::HashSet;
 pub use resource::{each_embedded, implicit_field};
@@ -29,7 +29,7 @@ use self::validate::Validator;
 use super::patch::LAST_APPLIED;
 use super::{Kind, Node, Origin, crd, merge, patch};
 use crate::finding::{Code, Finding};
-use crate::syntax::{Json, Trail, Version};
+use crate::syntax::{FieldPath, Json, Trail, Version};
 
 /// `TotalAnnotationSizeLimitB`.
 const MAX_ANNOTATION_BYTES: usize = 256 << 10;
@@ -107,7 +107,15 @@ fn builtin(kind: &Kind, mut manifest: Value, write: &Write<'_>, out: &mut Vec<Fi
     Decoder { keep_nulls: merges, ..Decoder::new(kind, write, out) }.builtin(&mut manifest);
     let mut object = merged(kind, manifest, write, out);
     if merges {
-        Decoder::new(kind, write, &mut Vec::new()).builtin(&mut object);
+        let mut again = Vec::new();
+        Decoder::new(kind, write, &mut again).builtin(&mut object);
+        // All that a merge can add to the manifest's faults is a patch directive that the server failed to remove.
+        let is_directive = |path: &FieldPath| path.0.last().is_some_and(|step| step.name().starts_with('$'));
+        out.extend(
+            again
+                .into_iter()
+                .filter(|fault| fault.code == Code::UnknownField && fault.field.as_ref().is_some_and(is_directive)),
+        );
     }
     reset_status(kind, &mut object, write);
     object
@@ -125,16 +133,20 @@ fn custom(kind: &Kind, mut manifest: Value, write: &Write<'_>, out: &mut Vec<Fin
     let mut object = merged(kind, manifest, write, out);
     Decoder::new(kind, write, out).all_metadata(&mut object);
     let prune = |object: &mut Value, unknown: Unknown, out: &mut Vec<Finding>| {
-        normalize::prune(schema, true, object, &Trail::Root, &mut |parent, at| {
-            out.push(unknown.finding(schema, parent, at))
-        });
+        normalize::prune(schema, true, object, &Trail::Root, &mut |parent, at| unknown.report(schema, parent, at, out));
         normalize::drop_nulls(schema, object);
     };
     // A decoded body is pruned before it is validated. An applied one is pruned only on its way to storage.
     if !server_side {
         prune(&mut object, Unknown::under(write), out);
     }
-    normalize::fill_defaults(schema, &mut object);
+    if !normalize::fill_defaults(schema, &mut object) {
+        out.push(Finding::new(
+            Code::TooLarge,
+            "with its schema's defaults filled in, the object is too large to store",
+        ));
+        return object;
+    }
     reset_status(kind, &mut object, write);
     let blocked = out.iter().any(|finding| finding.code == Code::WrongType);
     Validator { skip_rules: blocked, ..Validator::new(write.version) }.run(
@@ -168,15 +180,13 @@ fn merged(kind: &Kind, manifest: Value, write: &Write<'_>, out: &mut Vec<Finding
 
 /// Appends the faults of a schema's own default (`defaulting.ValidateDefaults`). It is checked as written, without the
 /// defaults of its fields.
-pub(super) fn check_default(kind: &Kind, node: &Node, version: Version, at: &Trail<'_>, out: &mut Vec<Finding>) {
+pub(super) fn check_default(node: &Node, version: Version, at: &Trail<'_>, out: &mut Vec<Finding>) {
     let Some(mut default) = node.default.clone() else { return };
-    let write =
-        Write { method: Method::Replace, manager: "", force_conflicts: false, strict: false, old: None, version };
     let mut found = Vec::new();
     normalize::prune(node, false, &mut default, at, &mut |parent, at| {
-        found.push(Unknown::Refused.finding(node, parent, at))
+        Unknown::Refused.report(node, parent, at, &mut found)
     });
-    Decoder::new(kind, &write, &mut found).embedded_metadata(node, &mut default, at);
+    Decoder::lax(node, version, &mut found).embedded_metadata(node, &mut default, at);
     let validator = Validator { is_default: true, ..Validator::new(version) };
     validator.run(node, node.embedded, &default, None, at, &mut found);
     if !found.iter().any(Finding::is_error) {

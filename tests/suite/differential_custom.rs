@@ -61,7 +61,8 @@ impl Tally {
 /// resource and named a field for every fault. It keeps a right fault from hiding a wrong one.
 fn blames_the_same_fields(ours: &ObjectReport, real: &Reply) -> bool {
     let status = real.json();
-    let causes = status["details"]["causes"].items().iter().filter(|cause| !cause["message"].text().contains("not checked"));
+    let causes =
+        status["details"]["causes"].items().iter().filter(|cause| !cause["message"].text().contains("not checked"));
     let theirs: Vec<_> = causes.map(|cause| FieldPath::parse(cause["field"].text())).collect();
     let is_vague = |path: &FieldPath| matches!(&*path.to_string(), "" | "<nil>" | "patch");
     if real.status != 422 || ours.id.kind != "Widget" || theirs.iter().any(is_vague) {
@@ -122,7 +123,8 @@ impl Bench {
         let reply = self.plane.try_apply(ADMIN, crd);
         let probe = self.widget("probe", json!({&marker: 1}));
         wait_until("the schema to be in force", || {
-            !reply.is_ok() || self.plane.dry_run(ADMIN, &probe).message().contains(&format!("{marker}: expected string"))
+            !reply.is_ok()
+                || self.plane.dry_run(ADMIN, &probe).message().contains(&format!("{marker}: expected string"))
         });
         reply
     }
@@ -173,7 +175,10 @@ impl Bench {
             let real = self.apply(mode, manifest, stored.and(Some(&compiled)), "&dryRun=All");
             self.objects.record(&ours, &real, || {
                 let stored = stored.unwrap_or(&Value::Null);
-                format!("  seed {seed}, {mode:?}\n  manifest: {manifest}\n  stored: {stored}\n  version: {}", live[0]["spec"]["versions"][0])
+                format!(
+                    "  seed {seed}, {mode:?}\n  manifest: {manifest}\n  stored: {stored}\n  version: {}",
+                    live[0]["spec"]["versions"][0]
+                )
             });
         }
     }

@@ -12,6 +12,9 @@ use crate::finding::{Code, Finding, Severity};
 use crate::schema::{Kind, Node, Type};
 use crate::syntax::{FieldPath, Trail, Version};
 
+/// Advice takes a search of the schema, and nobody reads it for more faults than this in one object.
+const ADVISED_FINDINGS: usize = 100;
+
 /// What becomes of a field that the schema lacks.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Unknown {
@@ -28,7 +31,7 @@ impl Unknown {
         if write.strict || write.method == Method::ServerApply { Self::Refused } else { Self::Dropped }
     }
 
-    pub fn finding(self, root: &Node, parent: &Node, at: &Trail<'_>) -> Finding {
+    pub fn report(self, root: &Node, parent: &Node, at: &Trail<'_>, out: &mut Vec<Finding>) {
         let path = FieldPath::from(at);
         let name = path.0.last().map(|step| step.name()).unwrap_or_default();
         let dropped = format!("unknown field {name:?} would be silently dropped");
@@ -37,12 +40,16 @@ impl Unknown {
             Self::Dropped => Finding::new(Code::UnknownField, dropped).severity(Severity::Unsafe),
             Self::Pruned => Finding::new(Code::PrunedField, dropped),
         };
-        Finding { help: suggest::field(root, parent, &path), ..finding.at(path) }
+        let help = (out.len() < ADVISED_FINDINGS).then(|| suggest::field(root, parent, &path)).flatten();
+        out.push(Finding { help, ..finding.at(path) });
     }
 }
 
 pub(super) struct Decoder<'a> {
-    pub kind: &'a Kind,
+    /// The schema of the whole object.
+    pub root: &'a Node,
+    /// Its kind.
+    pub kind: &'a str,
     pub version: Version,
     pub out: &'a mut Vec<Finding>,
     pub unknown: Unknown,
@@ -73,27 +80,31 @@ struct Reading<'a> {
 impl<'a> Decoder<'a> {
     pub fn new(kind: &'a Kind, write: &Write<'_>, out: &'a mut Vec<Finding>) -> Self {
         Self {
-            kind,
-            version: write.version,
-            out,
+            kind: &kind.kind,
             unknown: Unknown::under(write),
             quoting: if kind.kind.eq_ignore_ascii_case("Secret") { Quoting::Never } else { Quoting::Short },
             server_side: write.method == Method::ServerApply,
             patching: write.method == Method::ClientApply && write.old.is_some(),
-            keep_nulls: false,
+            ..Self::lax(&kind.schema, write.version, out)
         }
+    }
+
+    /// A decoder for a value that comes with no request, and so is not strict.
+    pub fn lax(root: &'a Node, version: Version, out: &'a mut Vec<Finding>) -> Self {
+        let (unknown, quoting) = (Unknown::Dropped, Quoting::Short);
+        Self { root, kind: "", version, out, unknown, quoting, server_side: false, patching: false, keep_nulls: false }
     }
 
     /// Reads an object of a built-in kind, removing unknown fields.
     pub fn builtin(&mut self, object: &mut Value) {
         let reading = Reading { go: true, typed: self.server_side, ..Reading::default() };
-        self.value(&self.kind.schema, object, &Trail::Root, reading);
+        self.value(self.root, object, &Trail::Root, reading);
     }
 
     /// Types a custom resource as server-side apply does, removing the fields that it refuses.
     pub fn applied_custom(&mut self, object: &mut Value) {
-        let open = self.kind.schema.checks.as_ref().is_some_and(|checks| checks.never_pruned);
-        self.value(&self.kind.schema, object, &Trail::Root, Reading { typed: true, open, ..Reading::default() });
+        let open = self.root.checks.as_ref().is_some_and(|checks| checks.never_pruned);
+        self.value(self.root, object, &Trail::Root, Reading { typed: true, open, ..Reading::default() });
     }
 
     /// Reads the metadata of a custom resource, and of each resource embedded in it, as `ObjectMeta`.
@@ -102,7 +113,7 @@ impl<'a> Decoder<'a> {
             let reading = Reading { go: true, ..Reading::default() };
             self.value(&OBJECT_META, metadata, &Trail::Root.field("metadata"), reading);
         }
-        self.embedded_metadata(&self.kind.schema, object, &Trail::Root);
+        self.embedded_metadata(self.root, object, &Trail::Root);
     }
 
     /// The same for embedded resources alone.
@@ -171,7 +182,7 @@ impl<'a> Decoder<'a> {
                 let only_deletes = self.patching && field.is_null();
                 if !takes_any && !only_deletes {
                     let unknown = if reading.lenient { Unknown::Pruned } else { self.unknown };
-                    self.out.push(unknown.finding(&self.kind.schema, node, &at));
+                    unknown.report(self.root, node, &at, self.out);
                 }
                 return takes_any;
             };

@@ -8,6 +8,9 @@ use super::resource;
 use crate::schema::Node;
 use crate::syntax::Trail;
 
+/// What etcd stores of one object. Defaults of lists whose items have defaults multiply, so a small schema can pass it.
+const MAX_DEFAULTED_BYTES: usize = 3 << 19;
+
 /// What stands for a schema below `additionalProperties: true`, or for the items of a list that has none.
 static UNDECLARED: LazyLock<Node> = LazyLock::new(Node::default);
 
@@ -64,26 +67,49 @@ pub fn drop_nulls(node: &Node, value: &mut Value) {
     }
 }
 
-/// Puts defaults in place of absent fields and of nulls that are not allowed (`defaulting.Default`).
-pub fn fill_defaults(node: &Node, value: &mut Value) {
+/// Puts defaults in place of absent fields and of nulls that are not allowed (`defaulting.Default`). Returns false if
+/// it gave up, because they would make the object too large.
+pub fn fill_defaults(node: &Node, value: &mut Value) -> bool {
+    let mut room = MAX_DEFAULTED_BYTES;
+    fill_within(node, value, &mut room).is_some()
+}
+
+fn fill_within(node: &Node, value: &mut Value, room: &mut usize) -> Option<()> {
+    let mut copy = |name: &str, default: &Value| {
+        *room = room.checked_sub(name.len() + least_bytes(default))?;
+        Some(default.clone())
+    };
     if let Some(default) = node.default.as_ref().filter(|_| value.is_null() && !node.nullable) {
-        *value = default.clone();
+        *value = copy("", default)?;
     }
     match (value, &node.items) {
         _ if !node.defaults_below => {}
         (Value::Object(fields), _) => {
             for (name, child) in &node.properties {
                 if let Some(default) = child.default.as_ref().filter(|_| !fields.contains_key(name)) {
-                    fields.insert(name.clone(), default.clone());
+                    fields.insert(name.clone(), copy(name, default)?);
                 }
             }
             for (name, field) in fields {
                 if let Some(child) = node.child(name) {
-                    fill_defaults(child, field);
+                    fill_within(child, field, room)?;
                 }
             }
         }
-        (Value::Array(items), Some(item_node)) => items.iter_mut().for_each(|item| fill_defaults(item_node, item)),
+        (Value::Array(items), Some(item_node)) => {
+            items.iter_mut().try_for_each(|item| fill_within(item_node, item, room))?
+        }
         _ => {}
+    }
+    Some(())
+}
+
+/// No more than the value's size as JSON, with the comma after it.
+fn least_bytes(value: &Value) -> usize {
+    2 + match value {
+        Value::String(text) => text.len(),
+        Value::Array(items) => items.iter().map(least_bytes).sum(),
+        Value::Object(fields) => fields.iter().map(|(name, field)| name.len() + least_bytes(field)).sum(),
+        _ => 0,
     }
 }

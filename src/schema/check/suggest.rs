@@ -8,7 +8,7 @@ use crate::syntax::{FieldPath, Step};
 const LEVELS_DOWN: usize = 3;
 
 /// The candidate that is fewest slips from `written`, and how many, if that is few for its length. Case is free.
-pub(super) fn nearest<'a>(written: &str, candidates: impl Iterator<Item = &'a str>) -> Option<(usize, &'a str)> {
+pub fn nearest<'a>(written: &str, candidates: impl Iterator<Item = &'a str>) -> Option<(usize, &'a str)> {
     let allowed = (written.len() / 3).clamp(1, 3);
     let written = written.to_ascii_lowercase();
     candidates
@@ -19,7 +19,7 @@ pub(super) fn nearest<'a>(written: &str, candidates: impl Iterator<Item = &'a st
 }
 
 /// Advice for the unknown field at `path`, which `parent` lacks.
-pub(super) fn field(root: &Node, parent: &Node, path: &FieldPath) -> Option<String> {
+pub fn field(root: &Node, parent: &Node, path: &FieldPath) -> Option<String> {
     let (last, above) = path.0.split_last()?;
     let name = last.name();
     let misspelt = nearest(&name, parent.properties.keys().map(String::as_str));

@@ -1,7 +1,5 @@
 //! Validating a custom resource that has been defaulted (`customResourceStrategy.Validate` and `ValidateUpdate`).
 
-use std::sync::Arc;
-
 use foldhash::HashMap;
 use serde_json::{Map, Value};
 
@@ -158,23 +156,23 @@ impl Validator {
         for branch in &checks.all_of {
             faults.absorb(self.alone(branch, value, at));
         }
-        let passes = |branch: &&Arc<Node>| self.alone(branch, value, at).values.is_empty();
-        let none_fits = |keyword: &str, branches: &[Arc<Node>]| {
-            let reasons: Vec<_> =
-                branches.iter().map(|branch| first_reason(&self.alone(branch, value, at), at)).collect();
-            invalid(format!("fits none of the schema's alternatives ({keyword}): {}", reasons.join("; or ")))
-        };
-        if !checks.any_of.is_empty() && !checks.any_of.iter().any(|branch| passes(&branch)) {
-            faults.values.push(none_fits("anyOf", &checks.any_of));
+        for (keyword, branches) in [("anyOf", &checks.any_of), ("oneOf", &checks.one_of)] {
+            let outcomes: Vec<_> =
+                branches.iter().map(|branch| self.alone(branch, value, at).values.into_iter().next()).collect();
+            let fitting = outcomes.iter().filter(|fault| fault.is_none()).count();
+            if fitting == 0 && !branches.is_empty() {
+                let reasons: Vec<_> = outcomes.iter().flatten().map(|fault| reason(fault, at)).collect();
+                faults.values.push(invalid(format!(
+                    "fits none of the schema's alternatives ({keyword}): {}",
+                    reasons.join("; or ")
+                )));
+            } else if fitting > 1 && keyword == "oneOf" {
+                faults.values.push(invalid(format!(
+                    "must fit exactly one of the schema's alternatives (oneOf), and fits {fitting}"
+                )));
+            }
         }
-        match checks.one_of.iter().filter(passes).count() {
-            0 if !checks.one_of.is_empty() => faults.values.push(none_fits("oneOf", &checks.one_of)),
-            0 | 1 => {}
-            several => faults.values.push(invalid(format!(
-                "must fit exactly one of the schema's alternatives (oneOf), and fits {several}"
-            ))),
-        }
-        if let Some(forbidden) = checks.not.as_ref().filter(passes) {
+        if let Some(forbidden) = checks.not.as_ref().filter(|branch| self.alone(branch, value, at).values.is_empty()) {
             faults.values.push(invalid(match &forbidden.required[..] {
                 [] => "has a value that the schema rules out (not)".into(),
                 fields => format!("the schema rules out setting {} like this (not)", fields.join(" with ")),
@@ -227,9 +225,8 @@ impl Validator {
     }
 }
 
-/// The first fault of an alternative, with its path from the value that has the alternatives.
-fn first_reason(faults: &Faults, at: &Trail<'_>) -> String {
-    let Some(fault) = faults.values.first() else { return String::new() };
+/// The fault of an alternative, with its path from the value that has the alternatives.
+fn reason(fault: &Finding, at: &Trail<'_>) -> String {
     let depth = FieldPath::from(at).0.len();
     match fault.field.as_ref().map(|path| &path.0[depth..]) {
         Some(steps @ [_, ..]) if fault.code != Code::MissingField || steps.len() > 1 => {

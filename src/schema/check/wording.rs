@@ -13,7 +13,7 @@ const LISTED_CHOICES: usize = 12;
 
 /// Whether values may appear in messages.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Quoting {
+pub enum Quoting {
     Short,
     Never,
 }
@@ -53,7 +53,7 @@ impl Quoting {
     }
 }
 
-pub(super) fn type_name(ty: Type) -> &'static str {
+pub fn type_name(ty: Type) -> &'static str {
     match ty {
         Type::Any => "any value",
         Type::Object => "a mapping",
@@ -67,7 +67,7 @@ pub(super) fn type_name(ty: Type) -> &'static str {
     }
 }
 
-pub(super) fn wrong_type(expected: Type, value: &Value, at: &Trail<'_>, quoting: Quoting) -> Finding {
+pub fn wrong_type(expected: Type, value: &Value, at: &Trail<'_>, quoting: Quoting) -> Finding {
     let help = match (expected, value) {
         (_, Value::Null) => Some("give it a value, or remove it"),
         (Type::String | Type::IntOrString, Value::Bool(_) | Value::Number(_)) => Some("put it in quotes"),
@@ -81,16 +81,16 @@ pub(super) fn wrong_type(expected: Type, value: &Value, at: &Trail<'_>, quoting:
     Finding { help: help.map(Into::into), ..Finding::new(Code::WrongType, message).at(at) }
 }
 
-pub(super) fn must_be(expected: &str, value: &Value, at: &Trail<'_>, quoting: Quoting) -> Finding {
+pub fn must_be(expected: &str, value: &Value, at: &Trail<'_>, quoting: Quoting) -> Finding {
     let found = quoting.quote(value).map(|value| format!(", found {value}")).unwrap_or_default();
     Finding::new(Code::InvalidValue, format!("must be {expected}{found}")).at(at)
 }
 
-pub(super) fn missing(name: &str, at: &Trail<'_>) -> Finding {
+pub fn missing(name: &str, at: &Trail<'_>) -> Finding {
     Finding::new(Code::MissingField, format!("{name} is required")).at(at)
 }
 
-pub(super) fn not_a_choice(node: &Node, value: &Value, at: &Trail<'_>, quoting: Quoting) -> Finding {
+pub fn not_a_choice(node: &Node, value: &Value, at: &Trail<'_>, quoting: Quoting) -> Finding {
     let mut choices: Vec<_> = node.choices.iter().take(LISTED_CHOICES).map(Value::to_string).collect();
     if node.choices.len() > LISTED_CHOICES {
         choices.push(format!("or {} more", node.choices.len() - LISTED_CHOICES));

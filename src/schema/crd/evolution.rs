@@ -2,6 +2,7 @@
 
 use std::hash::{BuildHasher, Hash};
 
+use foldhash::HashSet;
 use foldhash::quality::FixedState;
 use serde_json::Value;
 
@@ -69,7 +70,7 @@ fn compare(old: &Node, new: &Node, at: &Trail<'_>, effects: &mut Effects) {
         effects.push((at.into(), Effect::Tightened));
     }
     let is_defaulted = |name: &str| new.properties.get(name).is_some_and(|field| field.default.is_some());
-    for name in new.required.iter().filter(|name| !old.required.contains(name) && !is_defaulted(name)) {
+    for name in beyond(&new.required, &old.required).filter(|name| !is_defaulted(name)) {
         effects.push(((&at.field(name)).into(), Effect::Tightened));
     }
     if let (Some(old), Some(new)) = (&old.items, &new.items) {
@@ -111,13 +112,15 @@ fn compare_fields(old: &Node, new: &Node, at: &Trail<'_>, effects: &mut Effects)
 fn is_tighter(old: &Node, new: &Node) -> bool {
     let none = Checks::default();
     let (was, is) = (old.checks.as_deref().unwrap_or(&none), new.checks.as_deref().unwrap_or(&none));
-    let fewer_choices = old.choices.is_empty() || old.choices.iter().any(|choice| !new.choices.contains(choice));
+    let fewer_choices = old.choices.is_empty() || beyond(&old.choices, &new.choices).next().is_some();
     !new.choices.is_empty() && fewer_choices
         || !new.format.is_empty() && new.format != old.format
         || new.list_type != ListType::Atomic && new.list_type != old.list_type
         || old.nullable && !new.nullable
         || new.embedded && !old.embedded
-        || new.rules.written().iter().any(|rule| old.rules.written().iter().all(|known| known.rule != rule.rule))
+        || beyond(new.rules.written().iter().map(|rule| &rule.rule), old.rules.written().iter().map(|rule| &rule.rule))
+            .next()
+            .is_some()
         || is_closer(&was.minimum, &is.minimum, 1.0)
         || is_closer(&was.maximum, &is.maximum, -1.0)
         || [(was.length, is.length), (was.items, is.items), (was.fields, is.fields)].into_iter().any(is_narrower)
@@ -129,6 +132,15 @@ fn is_tighter(old: &Node, new: &Node) -> bool {
         || [(&was.all_of, &is.all_of), (&was.any_of, &is.any_of), (&was.one_of, &is.one_of)]
             .into_iter()
             .any(|(was, is)| !is.is_empty() && differs(was, is))
+}
+
+/// Those of `these` that `those` lacks.
+fn beyond<T: Hash + Eq>(
+    these: impl IntoIterator<Item = T>,
+    those: impl IntoIterator<Item = T>,
+) -> impl Iterator<Item = T> {
+    let those: HashSet<_> = those.into_iter().collect();
+    these.into_iter().filter(move |this| !those.contains(this))
 }
 
 fn differs<T: Hash>(a: T, b: T) -> bool {

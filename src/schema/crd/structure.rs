@@ -8,7 +8,7 @@ use super::definition::Judge;
 use crate::finding::Finding;
 use crate::schema::check::{check_default, implicit_field};
 use crate::schema::node::Compiler;
-use crate::schema::{Kind, Node, rules};
+use crate::schema::{Node, rules};
 use crate::syntax::{Json, Trail, re2};
 
 const EMBEDDED: &str = "x-kubernetes-embedded-resource";
@@ -92,8 +92,7 @@ pub(super) fn validate(judge: &mut Judge<'_>, spec: &Value, old_spec: Option<&Va
         // Defaults and rules are judged once for a schema that versions share, and not again for a stored one.
         let root = compiler.node(schema);
         if judged.insert(root.digest) {
-            let kind = super::compile_version(spec, &Value::Null, &mut compiler);
-            defaults(&kind, &root, judge, at);
+            defaults(&root, judge, at);
             if !judge.out[before..].iter().any(Finding::is_error) {
                 rules::validate(&root, judge.release, at, judge.out);
             }
@@ -102,18 +101,18 @@ pub(super) fn validate(judge: &mut Judge<'_>, spec: &Value, old_spec: Option<&Va
 }
 
 /// The server skips the defaults below `additionalProperties`.
-fn defaults(kind: &Kind, node: &Node, judge: &mut Judge<'_>, at: &Trail<'_>) {
-    check_default(kind, node, judge.release, &at.field("default"), judge.out);
+fn defaults(node: &Node, judge: &mut Judge<'_>, at: &Trail<'_>) {
+    check_default(node, judge.release, &at.field("default"), judge.out);
     if !node.defaults_below {
         return;
     }
     let mut fields: Vec<_> = node.properties.iter().collect();
     fields.sort_by_key(|(name, _)| *name);
     for (name, field) in fields {
-        defaults(kind, field, judge, &at.field("properties").key(name));
+        defaults(field, judge, &at.field("properties").key(name));
     }
     if let Some(items) = &node.items {
-        defaults(kind, items, judge, &at.field("items"));
+        defaults(items, judge, &at.field("items"));
     }
 }
 

@@ -88,12 +88,17 @@ pub fn widgets(rng: &mut Rng, group: &str, root: &Value) -> Value {
 /// The CRD in a group of its own, with one change. It is only ever dry-run.
 pub fn mutated(rng: &mut Rng, crd: &Value, index: usize) -> Value {
     let mut crd = crd.clone();
-    let domain = if one_in(rng, 15) { pick(rng, "'.k8s.io', '.kubernetes.io', '.x-k8s.io', '', '.A'") } else { ".example.com".into() };
+    let domain = if one_in(rng, 15) {
+        pick(rng, "'.k8s.io', '.kubernetes.io', '.x-k8s.io', '', '.A'")
+    } else {
+        ".example.com".into()
+    };
     let group = format!("mutant{index}{}", domain.text());
     crd["metadata"] = json!({"name": format!("widgets.{group}")});
     crd["spec"]["group"] = group.into();
     if rng.bool() {
-        crd["metadata"]["annotations"]["api-approved.kubernetes.io"] = pick(rng, "'unapproved, a test', 'https://localhost/1', approved");
+        crd["metadata"]["annotations"]["api-approved.kubernetes.io"] =
+            pick(rng, "'unapproved, a test', 'https://localhost/1', approved");
     }
     let spec = &mut crd["spec"];
     match rng.u8(..20) {
@@ -124,7 +129,9 @@ pub fn mutated(rng: &mut Rng, crd: &Value, index: usize) -> Value {
 
 fn some_node<'a>(rng: &mut Rng, schema: &'a mut Value) -> &'a mut Value {
     let fields = schema["properties"].entries().map(|(name, _)| format!("/properties/{name}"));
-    let others = ["/items", "/additionalProperties"].into_iter().filter(|path| schema.pointer(path).is_some_and(Value::is_object));
+    let others = ["/items", "/additionalProperties"]
+        .into_iter()
+        .filter(|path| schema.pointer(path).is_some_and(Value::is_object));
     let children: Vec<_> = fields.chain(others.map(String::from)).collect();
     match rng.choice(children).filter(|_| !one_in(rng, 5)) {
         Some(child) => some_node(rng, schema.pointer_mut(&child).unwrap()),

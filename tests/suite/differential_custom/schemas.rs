@@ -115,13 +115,15 @@ fn scalar(rng: &mut Rng, paired: bool) -> Value {
 }
 
 fn object(rng: &mut Rng, depth: u8, paired: bool) -> Value {
-    let mut object = json!({"type": "object", "properties": {"a": node(rng, depth, paired), "b": node(rng, depth, paired)}});
+    let mut object =
+        json!({"type": "object", "properties": {"a": node(rng, depth, paired), "b": node(rng, depth, paired)}});
     for name in ["namespace", "x-y"] {
         if one_in(rng, 3) {
             object["properties"][name] = node(rng, depth, paired);
         }
     }
-    let keywords = "{required: [a]}, {required: [a]}, {minProperties: 1}, {maxProperties: 2}, {x-kubernetes-map-type: atomic},
+    let keywords =
+        "{required: [a]}, {required: [a]}, {minProperties: 1}, {maxProperties: 2}, {x-kubernetes-map-type: atomic},
         {x-kubernetes-preserve-unknown-fields: true}, {x-kubernetes-embedded-resource: true}, {}, {}, {},
         {oneOf: [{required: [a]}, {required: [b]}]}, {not: {required: [a, b]}},
         {anyOf: [{required: [b]}, {properties: {a: {minLength: 2, minimum: 2, minItems: 1}}}]},
@@ -129,7 +131,12 @@ fn object(rng: &mut Rng, depth: u8, paired: bool) -> Value {
     amend(rng, &mut object, 2, keywords);
     let is_visible = |name: &str| object["properties"][name].get("type").is_some();
     if is_visible("a") && is_visible("b") {
-        add_rule(rng, &mut object, paired, r#""has(self.a) || has(self.b)", "!has(self.b) || self.a == self.a", "self.?a.hasValue()""#);
+        add_rule(
+            rng,
+            &mut object,
+            paired,
+            r#""has(self.a) || has(self.b)", "!has(self.b) || self.a == self.a", "self.?a.hasValue()""#,
+        );
     }
     object
 }
@@ -166,7 +173,12 @@ fn list(rng: &mut Rng, depth: u8, paired: bool) -> Value {
     json_patch::merge(&mut list, &json!({"type": "array", "maxItems": 6}));
     amend(rng, &mut list, 1, "{minItems: 1}, {maxItems: 2}, {x-kubernetes-preserve-unknown-fields: true}, {}");
     if list["items"].get("type").is_some() {
-        add_rule(rng, &mut list, paired, r#""size(self) != 2", "self.all(x, self.exists_one(y, x == y))", "self[0] == self[0]""#);
+        add_rule(
+            rng,
+            &mut list,
+            paired,
+            r#""size(self) != 2", "self.all(x, self.exists_one(y, x == y))", "self[0] == self[0]""#,
+        );
     }
     list
 }
@@ -177,7 +189,8 @@ pub fn loosened(rng: &mut Rng, schema: &Value) -> Value {
     let mut kept = vec!["type", "nullable", "x-kubernetes-int-or-string", "x-kubernetes-embedded-resource", PRESERVE];
     let is_keyed = schema["x-kubernetes-list-type"] == "map" && schema["items"].get("required").is_some();
     let keys = schema["x-kubernetes-list-map-keys"].items();
-    let keeps_keys = is_keyed && keys.iter().all(|key| schema["items"]["properties"][key.text()].get("default").is_none());
+    let keeps_keys =
+        is_keyed && keys.iter().all(|key| schema["items"]["properties"][key.text()].get("default").is_none());
     if keeps_keys && !one_in(rng, 4) {
         kept.extend(["x-kubernetes-list-type", "x-kubernetes-list-map-keys"]);
     }
@@ -186,7 +199,8 @@ pub fn loosened(rng: &mut Rng, schema: &Value) -> Value {
             "properties" => {
                 for (name, field) in value.entries() {
                     let retyped = matches!(name.as_str(), "a" | "b") && one_in(rng, 25);
-                    loose[keyword][name] = if retyped { pick(rng, "{type: string}, {type: number}") } else { loosened(rng, field) };
+                    loose[keyword][name] =
+                        if retyped { pick(rng, "{type: string}, {type: number}") } else { loosened(rng, field) };
                 }
                 if value.get("a").is_some() && one_in(rng, 6) {
                     loose[keyword]["retired"] = json!({"type": "string"});

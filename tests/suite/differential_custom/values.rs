@@ -105,7 +105,9 @@ impl Values<'_> {
             "integer" => pick(rng, "1, 2, 2, 2, 4, 3, 0, 6, 10, -2, 2147483648"),
             "number" => pick(rng, "1, 2, 0, 0.5, 2.5, 1.5, 0.3, 0.7, 1.1, 2.3, -0.3, -0.5"),
             "boolean" => (!one_in(rng, 4)).into(),
-            _ if schema["x-kubernetes-int-or-string"].is_true() => pick(rng, r#"1, 1, 2, 0, 7, "5%", "50%", "100%", a"#),
+            _ if schema["x-kubernetes-int-or-string"].is_true() => {
+                pick(rng, r#"1, 1, 2, 0, 7, "5%", "50%", "100%", a"#)
+            }
             _ => wild(rng),
         }
     }
@@ -117,7 +119,8 @@ impl Values<'_> {
         };
         let mut text: Vec<_> = rng.choice(samples.split('|').collect::<Vec<_>>()).unwrap().chars().collect();
         while one_in(rng, 3) && !text.is_empty() {
-            let (at, letter) = (rng.usize(..text.len()), rng.choice("0169afXtz.:-/%@ =\"(<[é".chars().collect::<Vec<_>>()).unwrap());
+            let (at, letter) =
+                (rng.usize(..text.len()), rng.choice("0169afXtz.:-/%@ =\"(<[é".chars().collect::<Vec<_>>()).unwrap());
             match rng.u8(..3) {
                 0 => text.insert(at, letter),
                 1 => text[at] = letter,
