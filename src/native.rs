@@ -7,13 +7,13 @@
 mod autoscaling;
 mod config;
 mod cron;
-mod cursor;
+pub(crate) mod cursor;
 mod defaults;
 mod endpoints;
 mod gates;
 mod job;
 mod limits;
-mod metadata;
+pub(crate) mod metadata;
 mod network;
 mod pod;
 mod rbac;

@@ -134,6 +134,15 @@ impl ControlPlane {
         });
     }
 
+    /// Makes a stored CronJob of every minute start its Job now. Does nothing to other workloads.
+    pub fn hasten(&self, workload: &Value) {
+        if workload["kind"] == "CronJob" {
+            let earlier = (chrono::Utc::now() - Duration::from_secs(90)).to_rfc3339();
+            let path = format!("{}/status", self.path_of(workload).expect("CronJobs are served"));
+            self.admin().merge_patch(&path, &json!({"status": {"lastScheduleTime": earlier}})).ok();
+        }
+    }
+
     pub(super) fn add_default_account(&self, namespace: &str) {
         let path = format!("/api/v1/namespaces/{namespace}/serviceaccounts");
         let reply = self.admin().post(&path, &json!({"metadata": {"name": "default"}}));

@@ -58,6 +58,17 @@ impl ControlPlane {
         &SHARED
     }
 
+    /// A second shared plane, with kube-controller-manager and one Node object, named `node`, for DaemonSets.
+    pub fn shared_with_controllers() -> &'static Self {
+        static SHARED: LazyLock<ControlPlane> = LazyLock::new(|| {
+            let plane = ControlPlane::start_with(PlaneOptions { controllers: true, ..PlaneOptions::default() });
+            plane.apply("{apiVersion: v1, kind: Node, metadata: {name: node}}");
+            plane.admin().merge_patch("/api/v1/nodes/node", &json!({"spec": {"taints": null}})).ok();
+            plane
+        });
+        &SHARED
+    }
+
     /// Starts a private plane.
     pub fn start() -> Self {
         Self::start_with(PlaneOptions::default())
