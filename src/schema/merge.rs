@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 use shape::Shape;
 
 use super::builtin::Builtins;
-use super::patch::{LAST_APPLIED, encode, last_applied};
+use super::patch::{LAST_APPLIED, copy_of, last_applied};
 use super::{Kind, Write};
 use crate::finding::{Code, Finding};
 use crate::syntax::{Json, Trail};
@@ -63,7 +63,7 @@ pub fn apply(kind: &Kind, manifest: Value, stored: &Value, write: &Write<'_>, ou
     }
 
     let has_copy = |object: &Value| !object["metadata"]["annotations"][LAST_APPLIED].text().is_empty();
-    let copy = (write.manager == KUBECTL && (has_copy(stored) || has_copy(&manifest))).then(|| copy_of(&manifest));
+    let copy = (write.manager == KUBECTL && (has_copy(stored) || has_copy(&manifest))).then(|| copy_of(&mut manifest.clone()));
     let mut merged = stored.clone();
     overlay::overlay(shape, &mut merged, manifest);
     overlay::release(shape, &mut merged, &last, &kept);
@@ -135,15 +135,7 @@ fn set_by_cluster(kind: &Kind, stored: &Value) -> Value {
     parts
 }
 
-/// The server's own last-applied copy (`managedfields.buildLastApplied`).
-fn copy_of(manifest: &Value) -> String {
-    let mut manifest = manifest.clone();
-    if let Some(Value::Object(annotations)) = manifest.pointer_mut("/metadata/annotations") {
-        annotations.remove(LAST_APPLIED);
-    }
-    encode(&manifest)
-}
-
+/// The server keeps the last-applied copy up to date for kubectl (`managedfields.lastAppliedUpdater`).
 fn refresh_copy(annotations: &mut Value, copy: String) {
     annotations[LAST_APPLIED] = copy.into();
     let bytes: usize = annotations.entries().map(|(key, value)| key.len() + value.text().len()).sum();

@@ -9,7 +9,7 @@ mod json_merge;
 mod strategic;
 
 pub use annotation::{LAST_APPLIED, annotate};
-pub(super) use annotation::{encode, last_applied};
+pub(super) use annotation::{copy_of, last_applied};
 use serde_json::{Map, Value};
 
 use super::{Kind, Origin};

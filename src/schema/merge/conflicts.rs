@@ -22,7 +22,7 @@ pub(super) fn find<'a>(shape: Shape<'_>, values: Values<'a>, theirs: &Owned, at:
     let is_conflict = match stored {
         None => theirs.itself,
         Some(stored) if shape.has_parts(stated) || shape.has_parts(stored) => false,
-        Some(stored) => stored != stated && inherited != Some(stored),
+        Some(stored) => stored != stated && (inherited != Some(stored) || shape.is_ownerless(stored)),
     };
     if is_conflict {
         out.push(at.into());

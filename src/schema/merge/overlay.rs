@@ -68,8 +68,7 @@ pub(super) fn release(shape: Shape<'_>, value: &mut Value, last: &Owned, kept: &
     match value {
         Value::Object(fields) => fields.retain(|name, field| {
             let inner = shape.field(name);
-            let has_no_owner = inner.divides_list() && field.as_array().is_some_and(Vec::is_empty);
-            has_no_owner || stays(inner, field, shape.declares(name), last.fields.get(name), kept.fields.get(name))
+            inner.is_ownerless(field) || stays(inner, field, shape.declares(name), last.fields.get(name), kept.fields.get(name))
         }),
         Value::Array(items) => items.retain_mut(|item| {
             let key = shape.key_of(item);

@@ -50,8 +50,7 @@ impl Owned {
         for (name, field) in value.entries() {
             let inner = shape.field(name);
             let is_filled = defaults == Defaults::Filled && inner.default() == Some(field);
-            // An empty list of owned items states nothing, where an empty mapping states itself.
-            if is_filled || inner.divides_list() && field.as_array().is_some_and(Vec::is_empty) {
+            if is_filled || inner.is_ownerless(field) {
                 continue;
             }
             let owned = self.fields.entry(name.clone()).or_default();

@@ -48,12 +48,12 @@ impl<'a> Shape<'a> {
     }
 
     /// Whether a mapping here is merged and owned field by field.
-    pub fn divides_mapping(self) -> bool {
+    fn divides_mapping(self) -> bool {
         self.node.is_none_or(|node| !node.atomic_map)
     }
 
     /// Whether a list here is merged and owned item by item.
-    pub fn divides_list(self) -> bool {
+    fn divides_list(self) -> bool {
         self.node.is_some_and(|node| node.list_type != ListType::Atomic)
     }
 
@@ -64,6 +64,11 @@ impl<'a> Shape<'a> {
             Value::Array(items) => self.divides_list() && !items.is_empty(),
             _ => false,
         }
+    }
+
+    /// Whether no manager can own this value: an empty list of items, unlike an empty mapping, states nothing.
+    pub fn is_ownerless(self, value: &Value) -> bool {
+        self.divides_list() && value.as_array().is_some_and(Vec::is_empty)
     }
 
     /// What names an item of this list, as JSON: its key fields, with their defaults, or in a set the item itself.

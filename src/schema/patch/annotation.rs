@@ -14,12 +14,19 @@ pub const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration
 /// The manifest must have its final namespace already: the default one, or none if it is cluster-scoped.
 /// One whose `metadata` or annotations are no mapping is left alone, for the schema check to refuse.
 pub fn annotate(manifest: &mut Value) {
-    let Some(annotations) = annotations(manifest) else { return };
-    annotations.remove(LAST_APPLIED);
-    // kubectl reads annotations into a map of strings, in which null is empty.
-    annotations.values_mut().filter(|value| value.is_null()).for_each(|value| *value = "".into());
-    let copy = encode(manifest);
-    manifest["metadata"]["annotations"][LAST_APPLIED] = copy.into();
+    if annotations(manifest).is_some() {
+        manifest["metadata"]["annotations"][LAST_APPLIED] = copy_of(manifest).into();
+    }
+}
+
+/// The annotation's value for a manifest, which loses any earlier one.
+pub(in crate::schema) fn copy_of(manifest: &mut Value) -> String {
+    if let Some(Value::Object(annotations)) = manifest.pointer_mut("/metadata/annotations") {
+        annotations.remove(LAST_APPLIED);
+        // Annotations pass through a map of strings, in which null is empty.
+        annotations.values_mut().filter(|value| value.is_null()).for_each(|value| *value = "".into());
+    }
+    encode(manifest)
 }
 
 /// The manifest that a stored object's annotation holds. It is empty if there is none.
@@ -44,7 +51,7 @@ fn annotations(manifest: &mut Value) -> Option<&mut Map<String, Value>> {
 }
 
 /// JSON as Go's `json.Encoder` writes it: keys in order, HTML escaped, and a newline at the end.
-pub(in crate::schema) fn encode(value: &Value) -> String {
+fn encode(value: &Value) -> String {
     let mut bytes = Vec::new();
     let mut serializer = serde_json::Serializer::with_formatter(&mut bytes, GoFormatter);
     value.serialize(&mut serializer).expect("a Value serializes into memory");

@@ -157,8 +157,8 @@ fn pairs<'a>(list: MergedList<'_>, from: &'a [Value], wanted: &'a [Value]) -> im
 fn combine(node: Option<&Node>, patch: &mut Fields, changes: Fields) {
     for (name, change) in changes {
         let node = child(node, &name);
-        let positions = MergedList::of(node).zip(patch.get(&format!("{SET_ORDER}{name}")));
-        let positions = positions.map(|(list, order)| (list, list.positions(order.items())));
+        let order = || patch.get(&format!("{SET_ORDER}{name}")).map_or(&[][..], Json::items);
+        let positions = MergedList::of(node).map(|list| (list, list.positions(order())));
         match (patch.get_mut(&name), change, positions) {
             (Some(Value::Object(deletions)), Value::Object(changes), _) => combine(node, deletions, changes),
             (Some(Value::Array(items)), Value::Array(changes), Some((list, positions))) => {
