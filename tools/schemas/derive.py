@@ -13,7 +13,9 @@ from release import GVK, REF_PREFIX, Kind, Release, Schema, State
 
 STRING = r'"(?:[^"\\]|\\.)*"'
 SUBSCHEMA = r"__gen\.subschema_for::<crate::([\w:]+)>\(\)"
-DESCRIBED = rf'\(\{{\s*let mut schema_obj = {SUBSCHEMA};\s*.*?"description"\.into\(\), ({STRING})\.into\(\)\);[^}}]*\}}\)'
+DESCRIBED = (
+    rf'\(\{{\s*let mut schema_obj = {SUBSCHEMA};\s*.*?"description"\.into\(\), ({STRING})\.into\(\)\);[^}}]*\}}\)'
+)
 STABLE = re.compile(r"(.*/)?v\d+")
 
 
@@ -64,7 +66,9 @@ def read_kind(text: str, schema: Schema) -> Kind | None:
 
 
 def read_source(module: Path) -> Source:
-    texts = {module_of(str(path.relative_to(module).with_suffix(""))): path.read_text() for path in module.rglob("*.rs")}
+    texts = {
+        module_of(str(path.relative_to(module).with_suffix(""))): path.read_text() for path in module.rglob("*.rs")
+    }
     found = {key: re.search(r'fn schema_name.*\n\s*"(.*)"', text) for key, text in texts.items()}
     names = {key: name[1] for key, name in found.items() if name}
     source = Source({}, [])
@@ -79,12 +83,17 @@ def without_description(schema: Schema) -> Schema:
     return {key: value for key, value in schema.items() if key != "description"}
 
 
+def names_in(field: Schema) -> set[str]:
+    """The capitalised and the quoted words of a description."""
+    return set(re.findall(r"(?:\b(?=[A-Z])|(?<=[\"'`]))\w+", field.get("description", "")))
+
+
 def carry_field(field: Schema, before: Schema | None, dumped: Schema | None) -> Schema:
     if before is None or dumped is None or without_description(field) != without_description(before):
         return field
-    if field == before:
+    # A new choice is announced in its field's description, so a field whose description gains a name loses its enum.
+    if names_in(field) <= names_in(before):
         return dumped
-    # A new choice is announced in its field's description, so a reworded field loses its enum.
     carried = {key: value for key, value in dumped.items() if key != "enum"}
     if "items" in carried:
         carried["items"] = {key: value for key, value in carried["items"].items() if key != "enum"}
