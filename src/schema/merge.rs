@@ -9,17 +9,13 @@ use owned::{Defaults, Owned};
 use serde_json::{Value, json};
 use shape::Shape;
 
-use super::builtin::Builtins;
-use super::patch::{LAST_APPLIED, copy_of, last_applied};
+use super::patch::{LAST_APPLIED, MAX_ANNOTATION_BYTES, annotation_bytes, copy_of, last_applied};
 use super::{Kind, Write};
 use crate::finding::{Code, Finding};
-use crate::syntax::{Json, Trail};
+use crate::syntax::{Json, Trail, Version};
 
 /// The one manager for which the server carries on from client-side apply (`managedfields.lastAppliedManager`).
 const KUBECTL: &str = "kubectl";
-
-/// `TotalAnnotationSizeLimitB`. The server drops its own copy of the manifest rather than pass it.
-const ANNOTATION_BYTES: usize = 256 * 1024;
 
 /// The metadata that no manager owns (`managedfields.stripMetaManager`), or that only a deletion sets.
 const SERVER_METADATA: &[&str] = &[
@@ -40,7 +36,7 @@ const SERVER_METADATA: &[&str] = &[
 /// The result is what the server goes on to decode: nothing is defaulted or pruned, `status` is not yet reset, and an
 /// emptied mapping or list is null. Its `managedFields` are the stored ones.
 pub fn apply(kind: &Kind, manifest: Value, stored: &Value, write: &Write<'_>, out: &mut Vec<Finding>) -> Value {
-    let shape = Shape::of_resource(&kind.schema, Builtins::nearest(write.version).object_meta());
+    let shape = Shape::of_resource(kind, write.version);
     let entries = stored["metadata"]["managedFields"].items();
     let is_ours = |entry: &&Value| {
         entry["manager"] == write.manager && entry["operation"] == "Apply" && entry["subresource"].text().is_empty()
@@ -63,7 +59,8 @@ pub fn apply(kind: &Kind, manifest: Value, stored: &Value, write: &Write<'_>, ou
     }
 
     let has_copy = |object: &Value| !object["metadata"]["annotations"][LAST_APPLIED].text().is_empty();
-    let copy = (write.manager == KUBECTL && (has_copy(stored) || has_copy(&manifest))).then(|| copy_of(&mut manifest.clone()));
+    let copy =
+        (write.manager == KUBECTL && (has_copy(stored) || has_copy(&manifest))).then(|| copy_of(&mut manifest.clone()));
     let mut merged = stored.clone();
     overlay::overlay(shape, &mut merged, manifest);
     overlay::release(shape, &mut merged, &last, &kept);
@@ -78,6 +75,32 @@ pub fn apply(kind: &Kind, manifest: Value, stored: &Value, write: &Write<'_>, ou
         }
     }
     merged
+}
+
+/// Makes a previous revision look as if `manager` had applied it, so that defaults filled in afterwards have no owner,
+/// as on a server. An object that was read from a cluster is left alone.
+pub fn record_apply(kind: &Kind, revision: &mut Value, manager: &str, version: Version) {
+    let metadata = &revision["metadata"];
+    if !metadata.is_object() || is_from_cluster(revision) || !metadata["managedFields"].items().is_empty() {
+        return;
+    }
+    let mut owned = Owned::default();
+    owned.add_stated(Shape::of_resource(kind, version), revision, Defaults::Stated);
+    if kind.status_subresource {
+        owned.fields.remove("status");
+    }
+    if let Some(metadata) = owned.fields.get_mut("metadata") {
+        metadata.fields.retain(|name, _| !SERVER_METADATA.contains(&name.as_str()));
+    }
+    let entry = json!({
+        "manager": manager, "operation": "Apply", "apiVersion": revision["apiVersion"],
+        "fieldsType": "FieldsV1", "fieldsV1": owned.record(),
+    });
+    revision["metadata"]["managedFields"] = json!([entry]);
+}
+
+fn is_from_cluster(object: &Value) -> bool {
+    !object["metadata"]["uid"].text().is_empty()
 }
 
 fn report_conflicts<'a>(
@@ -114,7 +137,7 @@ fn set_by_cluster(kind: &Kind, stored: &Value) -> Value {
         paths.push(vec!["status"]);
     }
     // An object that was read from a cluster also holds what was allocated, bound or injected there.
-    if !stored["metadata"]["uid"].text().is_empty() {
+    if is_from_cluster(stored) {
         let allocated: &[&str] = match (kind.group.as_str(), kind.kind.as_str()) {
             ("", "Service") => &["spec.clusterIP", "spec.clusterIPs", "spec.ipFamilies", "spec.healthCheckNodePort"],
             ("", "PersistentVolumeClaim") => &["spec.volumeName", "spec.storageClassName"],
@@ -135,11 +158,13 @@ fn set_by_cluster(kind: &Kind, stored: &Value) -> Value {
     parts
 }
 
-/// The server keeps the last-applied copy up to date for kubectl (`managedfields.lastAppliedUpdater`).
+/// The server keeps the last-applied copy up to date for kubectl, or drops it if it is too large
+/// (`managedfields.lastAppliedUpdater`).
 fn refresh_copy(annotations: &mut Value, copy: String) {
     annotations[LAST_APPLIED] = copy.into();
-    let bytes: usize = annotations.entries().map(|(key, value)| key.len() + value.text().len()).sum();
-    if let Some(annotations) = annotations.as_object_mut().filter(|_| bytes > ANNOTATION_BYTES) {
+    if annotation_bytes(annotations) > MAX_ANNOTATION_BYTES
+        && let Some(annotations) = annotations.as_object_mut()
+    {
         annotations.remove(LAST_APPLIED);
     }
 }

@@ -8,7 +8,7 @@ mod diff;
 mod json_merge;
 mod strategic;
 
-pub use annotation::{LAST_APPLIED, annotate};
+pub use annotation::{LAST_APPLIED, MAX_ANNOTATION_BYTES, annotate, annotation_bytes};
 pub(super) use annotation::{copy_of, last_applied};
 use serde_json::{Map, Value};
 

@@ -68,7 +68,8 @@ pub(super) fn release(shape: Shape<'_>, value: &mut Value, last: &Owned, kept: &
     match value {
         Value::Object(fields) => fields.retain(|name, field| {
             let inner = shape.field(name);
-            inner.is_ownerless(field) || stays(inner, field, shape.declares(name), last.fields.get(name), kept.fields.get(name))
+            inner.is_ownerless(field)
+                || stays(inner, field, shape.declares(name), last.fields.get(name), kept.fields.get(name))
         }),
         Value::Array(items) => items.retain_mut(|item| {
             let key = shape.key_of(item);

@@ -1,7 +1,7 @@
 //! Sets of fields, as `metadata.managedFields` records them.
 
 use foldhash::HashMap;
-use serde_json::Value;
+use serde_json::{Map, Value};
 
 use super::shape::Shape;
 use crate::syntax::Json;
@@ -39,6 +39,20 @@ impl Owned {
                 _ => self.itself |= step == ".",
             }
         }
+    }
+
+    /// The set as a `fieldsV1`.
+    pub fn record(&self) -> Value {
+        let fields = self.fields.iter().map(|(name, owned)| (format!("f:{name}"), owned.record()));
+        let items = self
+            .items
+            .iter()
+            .map(|(key, owned)| (format!("{}:{key}", if owned.fields.is_empty() { 'v' } else { 'k' }), owned.record()));
+        let mut record: Map<_, _> = fields.chain(items).collect();
+        if self.itself && !record.is_empty() {
+            record.insert(".".into(), Map::new().into());
+        }
+        record.into()
     }
 
     /// Adds what applying `value` takes ownership of (`TypedValue.ToFieldSet`).

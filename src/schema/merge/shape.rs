@@ -2,7 +2,9 @@
 
 use serde_json::{Map, Value};
 
-use crate::schema::{ListType, Node};
+use crate::schema::builtin::Builtins;
+use crate::schema::{Kind, ListType, Node};
+use crate::syntax::Version;
 
 /// A place in a schema. Where there is none, as under `x-kubernetes-preserve-unknown-fields`, mappings divide by key
 /// and lists do not divide.
@@ -15,8 +17,8 @@ pub(super) struct Shape<'a> {
 }
 
 impl<'a> Shape<'a> {
-    pub fn of_resource(schema: &'a Node, object_meta: &'a Node) -> Self {
-        Self { node: Some(schema), is_resource: true, object_meta }
+    pub fn of_resource(kind: &'a Kind, version: Version) -> Self {
+        Self { node: Some(&kind.schema), is_resource: true, object_meta: Builtins::nearest(version).object_meta() }
     }
 
     fn at(self, node: Option<&'a Node>) -> Self {

@@ -2,7 +2,7 @@ use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
 use super::*;
-use crate::schema::builtin::DEFAULT;
+use crate::schema::builtin::{Builtins, DEFAULT};
 use crate::schema::{Method, Node, Origin, patch};
 
 const WRITE: Write<'static> = Write {
@@ -47,6 +47,17 @@ fn a_previous_revision_counts_as_the_last_apply() {
     let manifest = json!({"metadata": {"name": "c"}, "spec": {"volumeMode": "Block"}});
     let expected = json!({"metadata": {"name": "c"}, "spec": {"volumeMode": "Block"}, "status": {"phase": "Bound"}});
     assert_eq!(merged(builtin("PersistentVolumeClaim"), manifest, stored), expected);
+}
+
+#[test]
+fn defaults_filled_into_a_recorded_revision_have_no_owner() {
+    let service = |spec| json!({"metadata": {"name": "s"}, "spec": spec});
+    let mut stored = service(json!({"type": "NodePort", "ports": [{"port": 80, "name": "a"}, {"port": 81}]}));
+    record_apply(builtin("Service"), &mut stored, KUBECTL, DEFAULT);
+    stored["spec"]["externalTrafficPolicy"] = "Cluster".into();
+    stored["spec"]["ports"][0]["protocol"] = "TCP".into();
+    let spec = merged(builtin("Service"), service(json!({"ports": [{"port": 80}]})), stored)["spec"].take();
+    assert_eq!(spec, json!({"externalTrafficPolicy": "Cluster", "ports": [{"port": 80, "protocol": "TCP"}]}));
 }
 
 #[test]

@@ -6,8 +6,18 @@ use serde::Serialize;
 use serde_json::ser::Formatter;
 use serde_json::{Map, Value};
 
+use crate::syntax::Json;
+
 /// The annotation's key.
 pub const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
+
+/// The most that an object's annotations may take (`TotalAnnotationSizeLimitB`).
+pub const MAX_ANNOTATION_BYTES: usize = 256 << 10;
+
+/// What annotations count towards [`MAX_ANNOTATION_BYTES`].
+pub fn annotation_bytes(annotations: &Value) -> usize {
+    annotations.entries().map(|(key, value)| key.len() + value.text().len()).sum()
+}
 
 /// Adds the last-applied annotation, byte for byte as kubectl does (`util.GetModifiedConfiguration`).
 ///
@@ -21,6 +31,9 @@ pub fn annotate(manifest: &mut Value) {
 
 /// The annotation's value for a manifest, which loses any earlier one.
 pub(in crate::schema) fn copy_of(manifest: &mut Value) -> String {
+    if let Some(Value::Object(metadata)) = manifest.get_mut("metadata") {
+        metadata.retain(|name, value| name != "annotations" || !value.is_null());
+    }
     if let Some(Value::Object(annotations)) = manifest.pointer_mut("/metadata/annotations") {
         annotations.remove(LAST_APPLIED);
         // Annotations pass through a map of strings, in which null is empty.

@@ -20,8 +20,7 @@ pub(super) const DELETE_SCALARS: &str = "$deleteFromPrimitiveList/";
 
 /// The schema of a field, if it is known.
 pub(super) fn child<'a>(node: Option<&'a Node>, name: &str) -> Option<&'a Node> {
-    let node = node?;
-    node.properties.get(name).or(node.additional.as_ref()).map(|child| &**child)
+    node?.child(name)
 }
 
 pub(super) fn is_deletion(item: &Value) -> bool {

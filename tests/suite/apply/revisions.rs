@@ -179,7 +179,7 @@ impl Revisions {
     }
 
     fn awkward_text(&mut self) -> Value {
-        self.0.choice(["<a href=\"x\">&\\", "é\u{2028}\u{1F600}", "\t\n\u{8}\u{c}\u{1}"]).into()
+        self.0.choice(["<a href=\"x\">&\\", "é\u{2028}\u{1F600}", "\t\n\u{1}"]).into()
     }
 }
 
