@@ -2,9 +2,9 @@
 
 use serde_json::Value;
 
-use super::refusal::closest;
 use super::{Builtins, DEFAULT, NEWEST};
 use crate::finding::{Code, Finding, Severity};
+use crate::schema::check::suggest::nearest;
 use crate::schema::{Kind, Node, Origin};
 use crate::syntax::{FieldPath, Json, Step, Version};
 
@@ -30,7 +30,7 @@ impl Builtins {
                     if let Some(release) = self.first_newer(kind, path, |newer| newer.choices.contains(value)) {
                         finding.help = Some(advice("value", release));
                     } else if self.version > DEFAULT
-                        && closest(value.text(), node.choices.iter().map(Json::text)).is_none()
+                        && nearest(value.text(), node.choices.iter().map(Json::text)).is_none()
                     {
                         finding.severity = Severity::Unverified;
                         finding.help = Some(format!(
@@ -65,6 +65,6 @@ fn is_outside_choices(node: &Node, value: &Value) -> bool {
 fn node_at<'a>(root: &'a Node, path: &FieldPath) -> Option<&'a Node> {
     path.0.iter().try_fold(root, |node, step| match (step, &node.items) {
         (Step::Index(_), Some(items)) => Some(&**items),
-        _ => node.properties.get(&*step.name()).or(node.additional.as_ref()).map(|child| &**child),
+        _ => node.child(&step.name()),
     })
 }

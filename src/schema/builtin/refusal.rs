@@ -2,10 +2,8 @@
 
 use super::{Builtins, LISTINGS, State, lifecycle};
 use crate::finding::{Code, Finding};
+use crate::schema::check::suggest::nearest;
 use crate::syntax::split_api_version;
-
-/// Names are at most 63 characters for a kind and 253 for a group, so nothing longer is a slip of the hand.
-const LONGEST_NAME: usize = 320;
 
 impl Builtins {
     /// Why a kind that is not served is refused, naming its replacement or the likely spelling.
@@ -55,7 +53,7 @@ impl Builtins {
     /// Advice for a kind that a CRD could define, but that looks like a built-in one with a slip in its group.
     pub fn likely_meant(&self, api_version: &str, kind: &str) -> Option<String> {
         let candidates = self.names().filter(|(_, name)| *name == kind).map(|(api_version, _)| api_version);
-        closest(api_version, candidates).map(|meant| format!("did you mean apiVersion: {meant}?"))
+        nearest(api_version, candidates).map(|(_, meant)| format!("did you mean apiVersion: {meant}?"))
     }
 
     fn unknown(&self, api_version: &str, kind: &str) -> Finding {
@@ -92,10 +90,10 @@ impl Builtins {
 
     fn respelling(&self, api_version: &str, kind: &str) -> Option<String> {
         let here = self.names().filter(|(served, _)| *served == api_version).map(|(_, name)| name);
-        if let Some(meant) = closest(kind, here) {
+        if let Some((_, meant)) = nearest(kind, here) {
             return Some(format!("did you mean kind: {meant}?"));
         }
-        let meant = closest(kind, self.names().map(|(_, name)| name))?;
+        let (_, meant) = nearest(kind, self.names().map(|(_, name)| name))?;
         Some(format!("did you mean kind: {meant}, with apiVersion: {}?", self.best_version(api_version, meant)?))
     }
 }
@@ -103,11 +101,4 @@ impl Builtins {
 /// A CRD's group must be a domain name with a dot.
 fn could_be_custom(group: &str) -> bool {
     group.contains('.') && group.bytes().all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'.' | b'-'))
-}
-
-/// The candidate that `written` is most likely a slip for, case aside.
-pub(super) fn closest<'a>(written: &str, candidates: impl Iterator<Item = &'a str>) -> Option<&'a str> {
-    let written = (written.len() <= LONGEST_NAME).then(|| written.to_lowercase())?;
-    let distances = candidates.map(|name| (strsim::osa_distance(&written, &name.to_lowercase()), name));
-    distances.filter(|(distance, name)| *distance <= (name.len() / 3).min(3)).min().map(|(_, name)| name)
 }
