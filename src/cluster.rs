@@ -26,8 +26,10 @@ pub use schemas::OpenApiIndex;
 use tokio::sync::Semaphore;
 
 /// Requests in flight, over all checks of this process. Priority and fairness gives ordinary users 49 seats by default,
-/// and a dry-run keeps its seat while webhooks run, so this leaves a third of them for real writes.
-pub const MAX_IN_FLIGHT: usize = 32;
+/// and a dry-run keeps its seat while webhooks run, so this leaves a quarter of them for real writes.
+const SEATS: usize = 36;
+/// The objects that one check has in flight: fewer than all seats, so that one stuck check does not stall the others.
+pub const MAX_IN_FLIGHT: usize = 28;
 
 /// Why the cluster gave no answer.
 #[derive(Clone, Debug, thiserror::Error)]
@@ -130,7 +132,7 @@ impl Cluster {
             config,
             own: client.clone(),
             anonymous: OnceLock::new(),
-            seats: Semaphore::new(MAX_IN_FLIGHT),
+            seats: Semaphore::new(SEATS),
             schemas: schemas::Cache::default(),
             webhooks: webhook::Clients::default(),
             counters: Counters::default(),

@@ -58,7 +58,8 @@ fn faults(kind: &Kind, object: &Value, old: Option<&Value>, version: Version) ->
     let run = Run::new(version, old);
     metadata::check(kind, run.at(object, Trail::Root));
     if kind.origin == Origin::Custom {
-        let mut embedded = |resource: &Value, trail: &Trail<'_>| metadata::check_embedded(kind, run.at(resource, *trail));
+        let mut embedded =
+            |resource: &Value, trail: &Trail<'_>| metadata::check_embedded(kind, run.at(resource, *trail));
         schema::each_embedded(&kind.schema, object, &Trail::Root, &mut embedded);
     } else if let Some(rules) = rules_of(kind) {
         rules(run.at(object, Trail::Root));

@@ -128,8 +128,25 @@ pub(super) fn warning(text: String) -> Finding {
     Finding::new(Code::ServerWarning, text).by(by.unwrap_or_else(|| Code::ServerWarning.stage().into()))
 }
 
-/// Reads an unsuccessful reply. Webhooks and policies choose their own status codes, so the text is read first.
+/// Reads an unsuccessful reply.
 pub(super) fn read(reply: &Reply, sent: &DryRun<'_>) -> Result<Answer, Error> {
+    // The server's decoding errors print a Secret's values, the stored ones too, in forms that no mask would know.
+    match classify(reply, sent) {
+        answer if sent.place.plural != "secrets" => answer,
+        Err(Error::Unavailable(_)) => Err(Error::Unavailable(format!("the API server answered {}", reply.status))),
+        Ok(Answer::Refused(mut refusal)) if refusal.phase == Phase::Decoding => {
+            for finding in refusal.findings.iter_mut().filter(|finding| finding.code != Code::FieldConflict) {
+                finding.message =
+                    "the API server cannot take this Secret; its message may quote values, so it is withheld".into();
+            }
+            Ok(Answer::Refused(refusal))
+        }
+        answer => answer,
+    }
+}
+
+/// Webhooks and policies choose their own status codes, so the text is read before the code.
+fn classify(reply: &Reply, sent: &DryRun<'_>) -> Result<Answer, Error> {
     let status = Status::of(reply);
     let message = status.message.strip_prefix("Internal error occurred: ").unwrap_or(&status.message);
     let refused = |phase, finding| Ok(Answer::Refused(Refusal { phase, findings: vec![finding] }));

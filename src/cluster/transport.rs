@@ -141,6 +141,9 @@ impl Cluster {
     }
 
     pub(super) async fn send_once(&self, request: &Request<'_>) -> Result<Reply, String> {
+        let is_review = ["/apis/authentication.k8s.io/", "/apis/authorization.k8s.io/"]
+            .iter()
+            .any(|group| request.path.starts_with(group));
         let mut builder = http::Request::builder()
             .method(&request.method)
             .uri(request.path)
@@ -159,7 +162,8 @@ impl Cluster {
                 body: body.collect_bytes().await?,
             })
         };
-        let _seat = self.shared.seats.acquire().await;
+        // Reviews call no webhooks to speak of, and a caller's authentication must not wait behind stuck dry-runs.
+        let _seat = if is_review { None } else { Some(self.shared.seats.acquire().await) };
         match tokio::time::timeout(TIMEOUT, exchange).await {
             Ok(result) => result.map_err(|error| root_cause(&error)),
             Err(_) => Err(format!("no answer in {} s", TIMEOUT.as_secs())),

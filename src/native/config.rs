@@ -19,7 +19,8 @@ fn data(plain: At, encoded: At) {
     let text: usize = plain.entries().map(|(_, entry)| entry.text().len()).sum();
     // Base64 is longer than what it stands for, so most data need not be counted exactly.
     if text + kept().map(|(_, entry)| entry.text().len()).sum::<usize>() > MOST_BYTES {
-        let bytes = text + kept().filter_map(|(_, entry)| formats::go_base64(entry.text())).map(|it| it.len()).sum::<usize>();
+        let bytes =
+            text + kept().filter_map(|(_, entry)| formats::go_base64(entry.text())).map(|it| it.len()).sum::<usize>();
         let larger = if text > bytes / 2 { plain } else { encoded };
         larger.ensure(bytes <= MOST_BYTES, format_args!("must total at most {MOST_BYTES} bytes, not {bytes}"));
     }
@@ -61,7 +62,8 @@ pub fn secret(secret: At) {
     let require_json = |key| {
         require(key, has(key));
         let text = entry(key).value.as_str();
-        let bytes = if plain.value.get(key).is_some() { text.map(Vec::from) } else { text.and_then(formats::go_base64) };
+        let bytes =
+            if plain.value.get(key).is_some() { text.map(Vec::from) } else { text.and_then(formats::go_base64) };
         let is_mapping = |bytes: Vec<u8>| {
             serde_json::from_str::<Option<foldhash::HashMap<String, IgnoredAny>>>(&String::from_utf8_lossy(&bytes))
                 .is_ok()

@@ -205,10 +205,8 @@ fn autoscaler(spec: &mut Value, api_version: &str, version: Version) {
     let cpu = json!({"name": "cpu", "target": {"type": "Utilization", "averageUtilization": 80}});
     fill(spec, "metrics", json!([{"type": "Resource", "resource": cpu}]));
     let policy = |kind, value| json!({"type": kind, "value": value, "periodSeconds": 15});
-    let directions = [
-        ("scaleUp", vec![policy("Pods", 4), policy("Percent", 100)]),
-        ("scaleDown", vec![policy("Percent", 100)]),
-    ];
+    let directions =
+        [("scaleUp", vec![policy("Pods", 4), policy("Percent", 100)]), ("scaleDown", vec![policy("Percent", 100)])];
     visit(spec, "behavior", |behavior| {
         for (direction, policies) in &directions {
             fill(behavior, direction, Map::new());

@@ -69,14 +69,8 @@ impl Intent {
     /// Reads an object's annotations, and appends what is wrong with them.
     pub fn of(id: &Identity, manifest: &Value, profile: &Profile, out: &mut Vec<Finding>) -> Self {
         let annotations = &manifest["metadata"]["annotations"];
-        let mut intent = Self {
-            turn: (SyncPhase::Main, 0),
-            method: if profile.apply == ApplyMode::Server { Method::ServerApply } else { Method::ClientApply },
-            sending: Sending::Always,
-            recreate: Recreate::Never,
-            hook: false,
-            waived: Vec::new(),
-        };
+        let method = if profile.apply == ApplyMode::Server { Method::ServerApply } else { Method::ClientApply };
+        let mut intent = Self::plain((SyncPhase::Main, 0), method, Sending::Always);
         for name in list(&annotations[WAIVE]) {
             match name.parse() {
                 Ok(code) => intent.waived.push(code),
@@ -95,14 +89,16 @@ impl Intent {
     /// The deletion of a live object that the sync no longer holds.
     pub fn prune(profile: &Profile) -> Self {
         let last = profile.engine != Engine::Argocd || profile.has("PruneLast=true");
-        Self {
-            turn: (SyncPhase::Main, if last { i64::MAX } else { 0 }),
-            method: Method::Replace,
-            sending: Sending::Prune,
-            recreate: Recreate::Never,
-            hook: false,
-            waived: Vec::new(),
-        }
+        Self::plain((SyncPhase::Main, if last { i64::MAX } else { 0 }), Method::Replace, Sending::Prune)
+    }
+
+    /// The creation of the destination namespace, ahead of everything else.
+    pub fn create_namespace() -> Self {
+        Self::plain((SyncPhase::Before, i64::MIN), Method::ServerApply, Sending::IfAbsent)
+    }
+
+    fn plain(turn: (SyncPhase, i64), method: Method, sending: Sending) -> Self {
+        Self { turn, method, sending, recreate: Recreate::Never, hook: false, waived: Vec::new() }
     }
 
     /// This intent given the stored object: Argo CD reads `Replace` and `Force` from that too.

@@ -57,7 +57,7 @@ impl Syncs {
     pub fn stages(&self, owner: &str, group_kind: (&str, &str)) -> bool {
         let table = self.table.borrow();
         let mut crds = table.owned_by(owner).flat_map(|entry| &entry.staged.crds);
-        crds.any(|crd| (crd.group.as_str(), crd.kind.as_str()) == group_kind)
+        crds.any(|crd| (crd.crd().group.as_str(), crd.crd().kind.as_str()) == group_kind)
     }
 
     pub fn staged(&self, owner: &str, name: &str) -> Option<Arc<Staged>> {

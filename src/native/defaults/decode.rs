@@ -138,10 +138,29 @@ fn loses_zero(name: &str, has: impl Fn(&str) -> bool) -> bool {
         "partition" => has("fsType"),
         "readOnly" => !keeps_empty_text("fsType", has),
         "timeoutSeconds" => has("periodSeconds"),
-        "chapAuthDiscovery" | "chapAuthSession" | "failureThreshold" | "generation" | "globalDefault"
-        | "healthCheckNodePort" | "hostIPC" | "hostNetwork" | "hostPID" | "hostPort" | "initialDelaySeconds"
-        | "insecureSkipTLSVerify" | "minReadySeconds" | "nodePort" | "number" | "paused" | "periodSeconds"
-        | "publishNotReadyAddresses" | "sslEnabled" | "stdin" | "stdinOnce" | "successThreshold" | "tty" => true,
+        "chapAuthDiscovery"
+        | "chapAuthSession"
+        | "failureThreshold"
+        | "generation"
+        | "globalDefault"
+        | "healthCheckNodePort"
+        | "hostIPC"
+        | "hostNetwork"
+        | "hostPID"
+        | "hostPort"
+        | "initialDelaySeconds"
+        | "insecureSkipTLSVerify"
+        | "minReadySeconds"
+        | "nodePort"
+        | "number"
+        | "paused"
+        | "periodSeconds"
+        | "publishNotReadyAddresses"
+        | "sslEnabled"
+        | "stdin"
+        | "stdinOnce"
+        | "successThreshold"
+        | "tty" => true,
         _ => false,
     }
 }

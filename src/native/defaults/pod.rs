@@ -111,7 +111,9 @@ fn pull_policy(image: &str) -> &'static str {
     let path = repository.split_once('/').filter(|(host, _)| host.contains(['.', ':'])).map_or(repository, |it| it.1);
     let is_letter = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit();
     let is_part = |part: &str| {
-        part.starts_with(is_letter) && part.ends_with(is_letter) && part.chars().all(|c| is_letter(c) || "-_.".contains(c))
+        part.starts_with(is_letter)
+            && part.ends_with(is_letter)
+            && part.chars().all(|c| is_letter(c) || "-_.".contains(c))
     };
     let is_latest = tag.map_or(digest.is_none(), |tag| tag == "latest");
     if is_latest && path.split('/').all(is_part) { "Always" } else { "IfNotPresent" }

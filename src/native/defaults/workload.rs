@@ -86,7 +86,11 @@ fn job(spec: &mut Value, name: Option<&Value>, version: Version) {
     fill(spec, "manualSelector", false);
     fill(spec, "suspend", false);
     fill(spec, "podFailurePolicy.rules.onPodConditions.status", "True");
-    fill(spec, "podReplacementPolicy", if spec.get("podFailurePolicy").is_some() { "Failed" } else { "TerminatingOrFailed" });
+    fill(
+        spec,
+        "podReplacementPolicy",
+        if spec.get("podFailurePolicy").is_some() { "Failed" } else { "TerminatingOrFailed" },
+    );
     drop_disabled(spec, &[(gates::JOB_MANAGED_BY, "managedBy"), (gates::JOB_SUCCESS_POLICY, "successPolicy")], version);
     if let Some(name) = name.filter(|_| !spec["manualSelector"].is_true()) {
         let labels = || job::NAME_LABELS.map(|key| (key.into(), name.clone()));

@@ -11,8 +11,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::admission::Question;
+use crate::engine::PendingCrd;
 use crate::finding::Code;
-use crate::schema::crd::Crd;
 use crate::server::refusal::Refusal;
 
 /// What fits in a ConfigMap's 1 MiB beside the rest of the record.
@@ -56,7 +56,7 @@ impl Readers {
 /// What a pending sync means for the reviews of its objects.
 #[derive(Debug, Default)]
 pub(in crate::server) struct Staged {
-    pub crds: Vec<Arc<Crd>>,
+    pub crds: Vec<Arc<PendingCrd>>,
     /// The codes that were waived when it was checked.
     pub waive: Vec<Code>,
 }
@@ -103,7 +103,10 @@ impl Record {
     /// Compiles the CRDs. `None` if they are damaged.
     pub(super) fn staged(&self) -> Option<Staged> {
         let crds: Vec<Value> = serde_json::from_slice(&self.crds.unpack(MAX_CRD_BYTES)?).ok()?;
-        Some(Staged { crds: crds.iter().map(|crd| Arc::new(Crd::compile(crd))).collect(), waive: self.waive.clone() })
+        Some(Staged {
+            crds: crds.iter().map(|crd| Arc::new(PendingCrd::compile(crd))).collect(),
+            waive: self.waive.clone(),
+        })
     }
 
     /// Roughly the memory that it takes: the report stays packed, and the CRDs do not.

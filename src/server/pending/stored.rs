@@ -98,7 +98,7 @@ mod tests {
         assert_eq!((report.verdict, report.objects[1].findings[0].code), (Verdict::Rejected, Code::WrongType));
         let staged = record.staged().unwrap();
         assert_eq!(staged.waive, [Code::DeprecatedApi]);
-        assert!(staged.crds[0].kind == "Widget" && staged.crds[0].version("v1").is_some());
+        assert!(staged.crds[0].crd().kind == "Widget" && staged.crds[0].crd().version("v1").is_some());
         assert_eq!(write(&record), fixture());
     }
 

@@ -1,0 +1,98 @@
+//! Calling webhooks ourselves: only live ones, only with dry-run reviews, and only for a caller who could have made
+//! the API server call them.
+
+use std::sync::atomic::Ordering::Relaxed;
+
+use serde_json::Value;
+
+use super::rights::Rights;
+use super::{Attempt, Scene};
+use crate::admission::Request;
+use crate::admission::webhook::Choice;
+use crate::cluster::Error;
+use crate::engine::gates::Hook;
+use crate::finding::{Code, Finding};
+
+/// A webhook that has failed this often in a row is not waited for again in this check.
+const FAILURES_TO_GIVE_UP: u32 = 8;
+
+/// Whether a webhook would be called.
+pub struct CallPlan {
+    /// For the real write.
+    choice: Choice,
+    /// Whether the webhook as it is live, in the namespace as it is live, gets a dry-run of this write.
+    pub dry_run_called: bool,
+}
+
+impl CallPlan {
+    pub fn is_called(&self) -> bool {
+        !matches!(self.choice, Choice::Skip)
+    }
+}
+
+impl Attempt<'_> {
+    pub(super) async fn plan_call(&self, hook: &Hook, scene: &Scene<'_>, object: &Value) -> Result<CallPlan, Error> {
+        let request = self.request(scene, object);
+        let mut plan = CallPlan { choice: Choice::Skip, dry_run_called: false };
+        if let Some(now) = &hook.now {
+            plan.choice = self.with_authorizer(true, |authorizer| now.choose(&request, authorizer)).await?;
+        }
+        if let Some(live) = &hook.live {
+            let request = Request { namespace_object: &scene.live_namespace, user: &scene.caller, ..request };
+            let choice = self.with_authorizer(false, |authorizer| live.choose(&request, authorizer)).await?;
+            plan.dry_run_called = matches!(choice, Choice::Call | Choice::Converted);
+        }
+        Ok(plan)
+    }
+
+    /// Appends a webhook's answer, or why there is none, and returns the object if the webhook patches it.
+    pub(super) async fn call(
+        &self,
+        hook: &Hook,
+        plan: CallPlan,
+        scene: &Scene<'_>,
+        object: &Value,
+        out: &mut Vec<Finding>,
+    ) -> Result<Option<Value>, Error> {
+        // A sync could widen a live webhook's rules to have us send it what it never gets.
+        let webhook = hook.dialable().filter(|_| !hook.is_staged() || plan.dry_run_called);
+        let reason = match (plan.choice, webhook, self.view.live.cluster()) {
+            (Choice::Skip, ..) => return Ok(None),
+            (Choice::Failed(finding), ..) => {
+                out.push(finding);
+                return Ok(None);
+            }
+            (_, None, _) => "only this sync declares it for this object, and such a webhook is never dialled".into(),
+            (_, _, None) => "an offline check calls no webhooks".into(),
+            (Choice::RealWritesOnly, ..) => "it takes no dry-runs".into(),
+            (Choice::Converted, ..) => {
+                "it wants the object in another API version, which only the API server can make".into()
+            }
+            _ if hook.failures.load(Relaxed) >= FAILURES_TO_GIVE_UP => "our earlier calls to it failed".into(),
+            (Choice::Call, Some(webhook), Some(cluster)) => {
+                if self.authorize(Rights::Live).await?.is_some() {
+                    "this identity may not make the write yet".into()
+                } else {
+                    let uid = uuid::Uuid::new_v4().to_string();
+                    let reply =
+                        cluster.call_webhook(webhook, &webhook.review(&self.request(scene, object), &uid)).await;
+                    match reply.and_then(|reply| webhook.read_reply(&reply, &uid, object, out)) {
+                        Ok(patched) => {
+                            hook.failures.store(0, Relaxed);
+                            return Ok(patched);
+                        }
+                        Err(cause) => {
+                            hook.failures.fetch_add(1, Relaxed);
+                            format!("our call failed: {cause}")
+                        }
+                    }
+                }
+            }
+        };
+        out.push(
+            Finding::new(Code::WebhookNotCalled, format!("this webhook would judge the object, but {reason}"))
+                .by(hook.name()),
+        );
+        Ok(None)
+    }
+}

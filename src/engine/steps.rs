@@ -1,0 +1,148 @@
+//! Sources to ordered steps.
+
+use std::sync::Arc;
+
+use serde_json::{Value, json};
+
+use super::ledger::claims_address;
+use super::live::{ADMISSION, CRD, NAMESPACE, SERVICE, Store};
+use super::{Error, PendingCrd, Sync, local};
+use crate::finding::{Code, Finding};
+use crate::manifest::{self, Object, Source};
+use crate::plan::{self, Intent, Options, Profile, Sending, SyncPhase};
+use crate::syntax::{Identity, Json};
+
+/// Twelve times the largest syncs in use, which have some 20,000 objects.
+const MAX_OBJECTS: usize = 250_000;
+
+/// One object of the sync.
+pub struct Step {
+    /// Its identity has the default namespace filled in, until its kind turns out to be cluster-scoped.
+    pub object: Object,
+    pub intent: Intent,
+    /// What its annotations turned up.
+    pub findings: Vec<Finding>,
+    /// Whether the local check was done on reading, as it can be offline for a new object of a built-in kind.
+    pub checked_locally: bool,
+    /// What that check found.
+    pub local_faults: Vec<Finding>,
+    /// The kind that it defines as a CRD, or takes parameters from as a policy.
+    pub about: Option<Box<str>>,
+    /// Whether it is a Service that asks for a node port or a cluster IP.
+    pub claims_address: bool,
+}
+
+impl Step {
+    pub fn id(&self) -> &Identity {
+        &self.object.id
+    }
+}
+
+/// A sync, read and ordered.
+pub struct Steps {
+    /// In the order of reading.
+    pub steps: Vec<Step>,
+    /// The positions of those that are sent, in the order of the apply, each with its phase and wave.
+    pub order: Vec<(usize, (SyncPhase, i64))>,
+    pub findings: Vec<Finding>,
+    pub options: Options,
+    pub staged_crds: Vec<Arc<PendingCrd>>,
+}
+
+/// Reads a sync. With an offline store, what can be checked at once is, so that it is parsed only once.
+pub fn read(sync: Sync, offline: Option<&Store>) -> Result<Steps, Error> {
+    let Sync { sources, mut findings, options, prunes, staged_crds } = sync;
+    let profile = Profile::new(&options);
+    let mut steps = read_sources(&sources, &profile, offline, &mut findings);
+    if steps.is_empty() && findings.is_empty() && prunes.is_empty() {
+        return Err(Error::Empty);
+    }
+    if steps.len() + prunes.len() > MAX_OBJECTS {
+        let message = format!("the sync has {} objects, and the limit is {MAX_OBJECTS}", steps.len() + prunes.len());
+        findings.push(Finding::new(Code::LimitExceeded, message));
+        return Ok(Steps { steps: Vec::new(), order: Vec::new(), findings, options, staged_crds });
+    }
+
+    let mut add = |steps: &mut Vec<Step>, name: &str, id: &Identity, intent: Intent| {
+        let metadata = json!({"name": id.name, "namespace": id.namespace});
+        let text = json!({"apiVersion": id.api_version, "kind": id.kind, "metadata": metadata}).to_string();
+        let added = read_sources(&[Source::new(name, text.into_bytes())], &profile, None, &mut findings);
+        steps.extend(added.into_iter().map(|step| Step { intent: intent.clone(), ..step }));
+    };
+    let has_namespace = |step: &Step| step.id().group_kind() == NAMESPACE && step.id().name == profile.namespace;
+    if profile.has("CreateNamespace=true") && !steps.iter().any(has_namespace) {
+        let id = Identity {
+            api_version: "v1".into(),
+            kind: NAMESPACE.1.into(),
+            name: profile.namespace.clone(),
+            ..Identity::default()
+        };
+        add(&mut steps, "CreateNamespace=true", &id, Intent::create_namespace());
+        steps.rotate_right(1);
+    }
+    for id in &prunes {
+        add(&mut steps, "(pruned)", id, Intent::prune(&profile));
+    }
+
+    let objects: Vec<_> = steps.iter().map(|step| (step.id(), &step.intent)).collect();
+    let mut order = plan::order(profile.engine, &objects, |position| steps[position].about.as_deref().unwrap_or(""));
+    order.retain(|&(position, _)| steps[position].intent.sending != Sending::Never);
+    Ok(Steps { steps, order, findings, options, staged_crds })
+}
+
+fn read_sources(
+    sources: &[Arc<Source>],
+    profile: &Profile,
+    offline: Option<&Store>,
+    out: &mut Vec<Finding>,
+) -> Vec<Step> {
+    let reading = manifest::read(sources, |object, manifest| {
+        let mut findings = Vec::new();
+        let intent = Intent::of(&object.id, &manifest, profile, &mut findings);
+        let about = match object.id.group_kind() {
+            CRD => manifest["spec"]["names"]["kind"].as_str(),
+            (ADMISSION, _) => manifest["spec"]["paramKind"]["kind"].as_str(),
+            _ => None,
+        };
+        let about = about.map(Box::from);
+        let claims = object.id.group_kind() == SERVICE && claims_address(&manifest);
+        let mut faults = Vec::new();
+        let checked =
+            offline.is_some_and(|store| check_new_builtin(object, manifest, &intent, profile, store, &mut faults));
+        (intent, findings, checked, faults, about, claims)
+    });
+    out.extend(reading.findings);
+    let steps = reading.objects.into_iter().map(
+        |(mut object, (intent, findings, checked_locally, local_faults, about, claims_address))| {
+            if object.id.namespace.is_empty() {
+                object.id.namespace.clone_from(&profile.namespace);
+            }
+            Step { object, intent, findings, checked_locally, local_faults, about, claims_address }
+        },
+    );
+    steps.collect()
+}
+
+/// Runs the local check if nothing in the sync or in `--live` can change its result, and says whether it did.
+fn check_new_builtin(
+    object: &Object,
+    mut manifest: Value,
+    intent: &Intent,
+    profile: &Profile,
+    store: &Store,
+    out: &mut Vec<Finding>,
+) -> bool {
+    let id = &object.id;
+    let Some(kind) = store.builtins.kind(&id.api_version, &id.kind) else { return false };
+    // A CRD is needed again in any case, to be compiled.
+    if store.has_any(id.group_kind()) || id.group_kind() == CRD || intent.sending == Sending::Never {
+        return false;
+    }
+    local::prepare(&mut manifest, kind, intent, profile, out);
+    if !manifest["metadata"]["name"].text().is_empty() {
+        let write = local::write(profile, intent.method, &Value::Null, store.builtins.version());
+        let stored = local::check(kind, local::body(manifest, intent.method), &write, Some(store.builtins), out);
+        out.extend(local::check_size(kind, &stored));
+    }
+    true
+}
