@@ -3,6 +3,7 @@
 //! `Source -> Document (split) -> Tree (yaml or json) -> Object and its Value`
 
 mod causes;
+mod dialect;
 mod excerpt;
 mod json;
 mod locate;
@@ -13,6 +14,8 @@ mod scalar;
 mod secrets;
 mod sops;
 mod split;
+#[cfg(test)]
+mod tests;
 mod tree;
 mod yaml;
 

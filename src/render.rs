@@ -5,6 +5,8 @@ mod junit;
 mod markdown;
 mod sarif;
 mod tap;
+#[cfg(test)]
+mod tests;
 mod text;
 mod words;
 

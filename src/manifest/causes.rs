@@ -17,7 +17,7 @@ pub(super) fn of_syntax(refusal: Refusal, text: &str, start: Position) -> Refusa
         let finding = unreadable(Position { line, column: 1 }, "the file holds an unresolved merge conflict");
         return finding.help("resolve the conflict and remove its markers").into();
     }
-    // Alert rules and dashboards hold `{{` in strings, so braces on other lines count only if they are clearly Helm's.
+    // Alert rules and dashboards hold `{{` in strings, so braces count only at the margin or with two signs.
     let is_helm = |line: &str| {
         [".Values", ".Release.", ".Chart.", "{{ include ", "{{- include "].iter().any(|word| line.contains(word))
     };
@@ -25,8 +25,8 @@ pub(super) fn of_syntax(refusal: Refusal, text: &str, start: Position) -> Refusa
         let offset = content.find("{{").or_else(|| content.find("{%"))?;
         let before = &content[..offset];
         let is_bare = !before.contains(['"', '\'', '#']);
-        (is_bare && (line == failed_line || before.is_empty() || is_helm(content)))
-            .then(|| Position { line, column: 1 }.after(before))
+        let signs = [is_bare, line == failed_line, is_helm(content)].into_iter().filter(|&sign| sign).count();
+        (signs > 1 || before.is_empty()).then(|| Position { line, column: 1 }.after(before))
     });
     placeholder.map_or(refusal, |at| unrendered(at).into())
 }

@@ -110,3 +110,67 @@ fn masked(text: &str, part: Range<usize>, hidden: &[Range<usize>]) -> String {
     }
     shown + &text[next..part.end]
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// The excerpt at every line and column of a text, each as `before^after`.
+    fn everywhere(text: &str) -> Vec<String> {
+        let sources = [Source::new("file", text.into())];
+        let excerpts = Excerpts::new(&sources);
+        let places =
+            (1..).zip(text.lines()).flat_map(|(line, text)| (1..=text.len() as u32 + 2).map(move |at| (line, at)));
+        let found = places.filter_map(|(line, column)| excerpts.at("file", line, column));
+        found.map(|Excerpt { before, after }| format!("{before}^{after}")).collect()
+    }
+
+    #[test]
+    fn no_part_of_a_secrets_value_is_shown() {
+        let files = [
+            "kind: Secret\ndata:\n  key: XQ\n  # key: XQ\n  other: a # XQ\n",
+            "stringData:\n  key: |\n    XQ: XQ\n    - XQ\n  quoted: 'a\n    XQ'\nkind: \"Secret\"\n",
+            "{kind: Secret, stringData: {key: XQ, list: [XQ], map: {XQ: XQ}, cut: a,XQ}}",
+            r#"{"kind": "ConfigMap"}{"kind":"Secret","data":{"key":"XQ"}}{"kind":"S\u0065cret","data":{"key":"XQ"}}"#,
+            "kind: List\nitems: [{kind: ConfigMap, data: {a: &a XQ}}, {kind: Secret, data: {key: *a}}]",
+            "kind: List\nbase: &base {key: XQ}\ntype: &t {kind: Secret}\nitems: [{<<: *t, data: {<<: *base}}]",
+            "kind: SecretList\nitems:\n- data: {key: XQ}\n",
+            "kind: Secret\nmetadata:\n  annotations:\n    last-applied: '{\"data\":{\"key\":\"XQ\"}}'\n  key: XQ\nkey: XQ\n",
+            "kind: ConfigMap\ndata:\n  manifest: |\n    kind: Secret\n    data: {key: XQ}\n",
+            "kind: Secret\nstringData:\n  tag: !XQ\n  anchor: &XQ\n  comment: #XQ\n",
+            "kind: Secret\ndata: {key: XQ}\nkind: ConfigMap\ndata: {}\n",
+            "kind: ConfigMap\n...\nkind: Secret\ndata: {key: XQ}\n",
+            "kind: ConfigMap\n# kind: Secret\n# data: {key: XQ}\n",
+            "kind: Secret\ndata:\n  key: \"XQ\n",
+            "kind: Secret\ndata:\n\tkey: *XQ\n",
+            "kind: Secret\nstringData:\n  key: |\n-----BEGIN XQ-----\nXQ\n-----END XQ-----\n",
+            "kind: Secret\nstringData:\n  key: |\n---\nkey: XQ\n",
+            "kind: secret\ndata: {key: XQ}\n",
+            "kind: Secrte\nstringData: {key: XQ}\n",
+            "apiVersion: v1\ndata: {key: XQ}\n",
+            "kind: ConfigMap\r---\rkind: Secret\rdata: {key: XQ}\r",
+        ];
+        for file in files {
+            let shown = everywhere(file);
+            assert!(!shown.iter().any(|line| line.contains(['X', 'Q'])), "{file}\n{shown:#?}");
+        }
+    }
+
+    #[test]
+    fn a_secrets_keys_and_its_neighbours_are_shown() {
+        let shown =
+            everywhere("kind: Secret\nmetadata: {name: db}\ndata:\n  key: value\n---\nkind: Pod\nsecret: a # b\n");
+        for line in ["metadata: {name: ^db}", "  key: ^<hidden>", "secret: ^a # b"] {
+            assert!(shown.contains(&line.into()), "{line} in {shown:#?}");
+        }
+    }
+
+    #[test]
+    fn a_long_line_is_trimmed_around_a_column_counted_in_characters() {
+        let sources =
+            [Source::new("file", format!("kind: A\na: {}here{}\r\n", "é".repeat(1000), "z".repeat(1000)).into())];
+        let excerpt = Excerpts::new(&sources).at("file", 2, 1004).unwrap();
+        assert_eq!(excerpt.before, format!("…{}", "é".repeat(BEFORE / 2)));
+        assert_eq!(excerpt.after, format!("here{}…", "z".repeat(AFTER - 4)));
+    }
+}

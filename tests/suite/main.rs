@@ -7,4 +7,5 @@ mod admission;
 mod apply;
 mod differential_custom;
 mod harness;
+mod reading;
 mod schemas;
