@@ -15,7 +15,7 @@ pub mod quota;
 pub mod rbac;
 mod request;
 mod resources;
-pub mod secrets;
+mod secrets;
 mod validate;
 pub mod webhook;
 

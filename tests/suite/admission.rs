@@ -17,6 +17,7 @@ use syncgate::finding::Finding;
 use syncgate::schema::{Kind, builtin::Builtins};
 use syncgate::syntax::{Json, Version};
 
+use crate::support::objects::{merged, object};
 use crate::support::*;
 
 fn release() -> Version {
@@ -73,22 +74,10 @@ impl Write {
     }
 }
 
-/// An object of a namespace, with further fields.
-fn object(api_version: &str, kind: &str, namespace: &str, name: &str, fields: Value) -> Value {
-    let metadata =
-        if namespace.is_empty() { json!({"name": name}) } else { json!({"name": name, "namespace": namespace}) };
-    merged(json!({"apiVersion": api_version, "kind": kind, "metadata": metadata}), &fields)
-}
-
 /// A Pod of one container, with a merge patch for the Pod and one for the container.
 fn pod(namespace: &str, pod: &Value, container: &Value) -> Value {
     let container = merged(json!({"name": "app", "image": "app"}), container);
     merged(object("v1", "Pod", namespace, "app", json!({"spec": {"containers": [container]}})), pod)
-}
-
-fn merged(mut value: Value, patch: &Value) -> Value {
-    json_patch::merge(&mut value, patch);
-    value
 }
 
 /// What a check appends.

@@ -6,6 +6,7 @@ mod support;
 mod admission;
 mod apply;
 mod differential_custom;
+mod differential_sync;
 mod harness;
 mod reading;
 mod schemas;

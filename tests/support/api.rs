@@ -143,6 +143,21 @@ impl ControlPlane {
         }
     }
 
+    /// Waits for a stored workload's first Pod, which must have its name as the label `app`. After a failure to create
+    /// one, its controller gets `patience` to retry, and then the latest failure is the error.
+    pub fn await_pods(&self, workload: &Value, patience: Duration) -> Result<(), String> {
+        let Identity { namespace, name, .. } = Identity::of(workload);
+        let list = |query: &str| self.admin().get(&format!("/api/v1/namespaces/{namespace}/{query}")).ok();
+        let has_pod = || !list(&format!("pods?labelSelector=app={name}"))["items"].items().is_empty();
+        let latest_failure = || {
+            let events = list("events?fieldSelector=reason=FailedCreate");
+            let is_its = |event: &&Value| event["involvedObject"]["name"].text().starts_with(&name);
+            events["items"].items().iter().rfind(is_its).map(|event| event["message"].text().to_owned())
+        };
+        wait_until(&format!("the controller of {namespace}/{name}"), || has_pod() || latest_failure().is_some());
+        poll(patience, || has_pod().then_some(())).ok_or_else(|| latest_failure().unwrap_or_default())
+    }
+
     pub(super) fn add_default_account(&self, namespace: &str) {
         let path = format!("/api/v1/namespaces/{namespace}/serviceaccounts");
         let reply = self.admin().post(&path, &json!({"metadata": {"name": "default"}}));

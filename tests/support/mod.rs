@@ -28,6 +28,7 @@ mod api;
 mod certificates;
 mod check;
 mod client;
+pub mod objects;
 mod plane;
 mod process;
 mod programs;

@@ -58,15 +58,18 @@ impl ControlPlane {
         &SHARED
     }
 
-    /// A second shared plane, with kube-controller-manager and one Node object, named `node`, for DaemonSets.
+    /// A second shared plane, from [`Self::start_with_controllers`].
     pub fn shared_with_controllers() -> &'static Self {
-        static SHARED: LazyLock<ControlPlane> = LazyLock::new(|| {
-            let plane = ControlPlane::start_with(PlaneOptions { controllers: true, ..PlaneOptions::default() });
-            plane.apply("{apiVersion: v1, kind: Node, metadata: {name: node}}");
-            plane.admin().merge_patch("/api/v1/nodes/node", &json!({"spec": {"taints": null}})).ok();
-            plane
-        });
+        static SHARED: LazyLock<ControlPlane> = LazyLock::new(ControlPlane::start_with_controllers);
         &SHARED
+    }
+
+    /// Starts a private plane with kube-controller-manager, and one Node object, named `node`, for DaemonSets.
+    pub fn start_with_controllers() -> Self {
+        let plane = Self::start_with(PlaneOptions { controllers: true, ..PlaneOptions::default() });
+        plane.apply("{apiVersion: v1, kind: Node, metadata: {name: node}}");
+        plane.admin().merge_patch("/api/v1/nodes/node", &json!({"spec": {"taints": null}})).ok();
+        plane
     }
 
     /// Starts a private plane.

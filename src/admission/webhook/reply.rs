@@ -5,13 +5,13 @@ use json_patch::{AddOperation, PatchOperation};
 use serde_json::Value;
 
 use super::{REVIEW_V1, Webhook};
-use crate::admission::secrets;
 use crate::finding::{Code, Finding};
 use crate::syntax::Json;
 
 impl Webhook {
     /// Appends the reply's denial and warnings, and returns `object` patched if the reply patches it.
-    /// `Err` says why the server would count the call as failed.
+    /// `Err` says why the server would count the call as failed. The webhook's words may echo a Secret's values, which
+    /// the caller must mask.
     pub fn read_reply(
         &self,
         reply: &[u8],
@@ -22,7 +22,6 @@ impl Webhook {
         let review: Value = serde_json::from_slice(reply).map_err(|_| "its reply is not JSON")?;
         self.verify(&review, uid)?;
         let response = &review["response"];
-        let first = out.len();
         let mut report = |code, message: &str| out.push(Finding::new(code, message).by(&self.name));
         for warning in response["warnings"].items() {
             report(Code::ServerWarning, warning.text());
@@ -41,7 +40,6 @@ impl Webhook {
                 Err(path) => report(Code::WebhookFailed, &format!("the webhook's patch does not apply at {path:?}")),
             }
         }
-        secrets::mask(object, &mut out[first..]);
         Ok(patched)
     }
 

@@ -18,8 +18,13 @@ fn agree(kind: &str, valid: &str, changes: &str, wrap: fn(Value) -> Value) {
             plane.client(ENGINE).post(&format!("{}?dryRun=All", plane.collection_of(&object).unwrap()), &object);
         assert!(reply.is_ok() || reply.status == 422, "{change}: {}", reply.message());
         let status = reply.json();
-        let theirs: BTreeSet<_> =
-            status["details"]["causes"].items().iter().map(|cause| cause["field"].text()).collect();
+        // The server reports a fault of two fields at both, in the same words.
+        let mut causes = status["details"]["causes"].items().to_vec();
+        causes.dedup_by(|a, b| {
+            a["message"] == b["message"]
+                && ["exclusive", "at least one item"].iter().any(|words| a["message"].text().contains(words))
+        });
+        let theirs: BTreeSet<_> = causes.iter().map(|cause| cause["field"].text()).collect();
         // Either side may name a field more exactly than the other.
         let ours = fields(&ours);
         let is_near = |a: &str, b: &str| a.starts_with(b) || b.starts_with(a);
