@@ -56,7 +56,7 @@ enum Command {
 #[derive(clap::Args)]
 struct Output {
     /// The form of the report.
-    #[arg(short, long = "output", value_name = "FORMAT", default_value = "text")]
+    #[arg(short = 'o', long = "output", value_name = "FORMAT", default_value = "text")]
     format: Format,
 }
 

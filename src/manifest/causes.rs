@@ -7,6 +7,8 @@ use super::{Position, Refusal, sops, unreadable};
 use crate::finding::{Code, Finding};
 use crate::syntax::split_api_version;
 
+const NO_BREAK_SPACE: char = '\u{A0}';
+
 const RENDER: &str = "render it first, as with `helm template`, and check the output";
 
 /// Replaces a syntax error by its cause, where the document shows one.
@@ -16,6 +18,11 @@ pub(super) fn of_syntax(refusal: Refusal, text: &str, start: Position) -> Refusa
     if let Some((line, _)) = lines().find(|(_, line)| line.starts_with("<<<<<<< ")) {
         let finding = unreadable(Position { line, column: 1 }, "the file holds an unresolved merge conflict");
         return finding.help("resolve the conflict and remove its markers").into();
+    }
+    // The parser notices a slip on its own line, or on the next.
+    let mut near = lines().take_while(|(line, _)| *line <= failed_line).filter(|(line, _)| line + 1 >= failed_line);
+    if let Some((line, (message, help))) = near.find_map(|(line, content)| Some(line).zip(slip(content))) {
+        return unreadable(Position { line, column: 1 }, message).help(help).into();
     }
     // Alert rules and dashboards hold `{{` in strings, so braces count only at the margin or with two signs.
     let is_helm = |line: &str| {
@@ -31,16 +38,39 @@ pub(super) fn of_syntax(refusal: Refusal, text: &str, start: Position) -> Refusa
     placeholder.map_or(refusal, |at| unrendered(at).into())
 }
 
+/// What pasting from a page, a chat or another language has left in a line, and how to mend it.
+fn slip(line: &str) -> Option<(&'static str, &'static str)> {
+    let content = line.trim_ascii_start();
+    if line.starts_with("```") {
+        Some(("this line is a Markdown code fence", "remove it"))
+    } else if content.starts_with("//") || content.starts_with("/*") {
+        Some(("kubectl does not read `//` or `/*` comments", "remove it; in YAML a comment starts with `#`"))
+    } else if content.starts_with(NO_BREAK_SPACE) || content.contains(":\u{A0}") {
+        Some(("this line has a no-break space (U+00A0) where YAML needs a plain one", "type its spaces again"))
+    } else {
+        None
+    }
+}
+
 fn unrendered(at: Position) -> Finding {
     at.mark(Finding::new(Code::UnrenderedTemplate, "this is a template, and its placeholders are not filled in"))
         .help(RENDER)
 }
 
-/// Advice for a faulty value that looks like a placeholder.
-pub(super) fn placeholder_help(value: &str) -> Option<&'static str> {
+/// Better advice for a finding, where the way that its key or value is written shows the cause.
+pub(super) fn help_for(code: Code, key: &str, value: &str) -> Option<&'static str> {
     let encloses = |open, close| value.split_once(open).is_some_and(|(_, rest)| rest.contains(close));
-    (!value.contains('\n') && (encloses("${", "}") || encloses("{{", "}}")))
-        .then_some("this looks like a placeholder that was never filled in; check the rendered output instead")
+    match code {
+        Code::UnknownField if key.contains(NO_BREAK_SPACE) => {
+            Some("this key holds a no-break space (U+00A0), as pasted text often does; type its spaces again")
+        }
+        Code::WrongType | Code::InvalidValue
+            if !value.contains('\n') && (encloses("${", "}") || encloses("{{", "}}")) =>
+        {
+            Some("this looks like a placeholder that was never filled in; check the rendered output instead")
+        }
+        _ => None,
+    }
 }
 
 /// Why this node is not an object or a List of them, if it is not.

@@ -33,8 +33,7 @@ pub(super) fn place(object: Node, findings: &mut [Finding]) {
         let at = if marks_value { value.position() } else { key.position() };
         (finding.line, finding.column) = (Some(at.line), Some(at.column));
         if steps.is_empty()
-            && matches!(finding.code, Code::WrongType | Code::InvalidValue)
-            && let Some(help) = causes::placeholder_help(value.text())
+            && let Some(help) = causes::help_for(finding.code, key.text(), value.text())
         {
             finding.help = Some(help.into());
         }

@@ -29,22 +29,17 @@ pub struct Object {
 
 #[derive(Debug)]
 enum Body {
-    /// A document of its own.
-    Whole(Document),
+    /// A document of its own. Its tree is kept only while the object is being visited.
+    Whole(Document, Option<Box<Tree>>),
     /// An item of a List, by its node. The items share the List's tree, so that it is parsed once.
     Item(Arc<List>, u32),
 }
 
+#[derive(Debug)]
 struct List {
     tree: Tree,
     /// The type of items that state none, from that of a typed List such as `ConfigMapList`.
     item_type: [(&'static str, String); 2],
-}
-
-impl std::fmt::Debug for List {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.write_str("List")
-    }
 }
 
 impl Object {
@@ -59,15 +54,25 @@ impl Object {
     }
 
     /// Gives each finding that has none the line and column of its field, or of the nearest parent that is written.
+    /// That parses its document again, once, except inside the visitor of [`read`](super::read).
     pub fn locate(&self, findings: &mut [Finding]) {
         if findings.iter().any(|finding| finding.line.is_none()) {
             self.with_node(|node| locate::place(node, findings));
         }
     }
 
+    /// Drops the findings that are about a placeholder for an encrypted value, and not about the user's own value.
+    pub fn excuse_placeholders(&self, findings: &mut Vec<Finding>) {
+        if self.encrypted && !findings.is_empty() {
+            let written = self.with_node(|node| node.value(&mut false));
+            findings.retain(|finding| !sops::is_about_placeholder(finding, &written));
+        }
+    }
+
     fn with_node<T>(&self, work: impl FnOnce(Node) -> T) -> T {
         match &self.body {
-            Body::Whole(document) => work(document.parse(&self.source.text).expect("it parsed before").node(0)),
+            Body::Whole(_, Some(tree)) => work(tree.node(0)),
+            Body::Whole(document, None) => work(document.parse(&self.source.text).expect("it parsed before").node(0)),
             Body::Item(list, index) => work(list.tree.node(*index)),
         }
     }
@@ -80,7 +85,7 @@ impl Body {
             sops::stand_in(&mut value);
         }
         match self {
-            Self::Whole(_) => metadata::check_and_mend(&mut value, findings),
+            Self::Whole(..) => metadata::check_and_mend(&mut value, findings),
             Self::Item(list, _) if list.gives_type_to(node) => {
                 list.item_type.iter().for_each(|(field, text)| value[field] = text.as_str().into());
             }
@@ -114,8 +119,13 @@ pub(super) fn read_document<T: Send>(
             reading.report(source, finding);
         } else if root.get("items").is_some() {
             read_list(source, tree, document.bytes.len() > PARALLEL_BYTES, visit, reading);
-        } else {
-            read_object(source, root, Body::Whole(document.clone()), visit, reading);
+        } else if let Some((mut object, value)) =
+            read_object(source, root, Body::Whole(document.clone(), None), reading)
+        {
+            object.body = Body::Whole(document.clone(), Some(Box::new(tree)));
+            let made = visit(&object, value);
+            object.body = Body::Whole(document.clone(), None);
+            reading.objects.push((object, made));
         }
     }
     if let Some(at) = unread {
@@ -159,22 +169,18 @@ fn read_list<T: Send>(
             reading.report(source, finding);
         } else if item.get("items").is_some_and(Node::is_list) {
             reading.report(source, unreadable(item.position(), "kubectl does not read a List inside a List"));
-        } else {
-            read_object(source, item, Body::Item(list.clone(), item.index), visit, reading);
+        } else if let Some((object, value)) = read_object(source, item, Body::Item(list.clone(), item.index), reading) {
+            let made = visit(&object, value);
+            reading.objects.push((object, made));
         }
     });
 }
 
-fn read_object<T>(
-    source: &Arc<Source>,
-    node: Node,
-    body: Body,
-    visit: impl Fn(&Object, Value) -> T,
-    reading: &mut Reading<T>,
-) {
+fn read_object<T>(source: &Arc<Source>, node: Node, body: Body, reading: &mut Reading<T>) -> Option<(Object, Value)> {
     if node.weight() > MAX_OBJECT_WEIGHT {
         let message = format!("the object is larger than the limit of {} MiB", MAX_OBJECT_WEIGHT >> 20);
-        return reading.report(source, node.position().mark(Finding::new(Code::LimitExceeded, message)));
+        reading.report(source, node.position().mark(Finding::new(Code::LimitExceeded, message)));
+        return None;
     }
     let (encrypted, mut overwrote, mut findings) = (sops::is_encrypted(node), false, Vec::new());
     let value = body.decode(node, encrypted, &mut overwrote, &mut findings);
@@ -196,6 +202,5 @@ fn read_object<T>(
     locate::place(node, &mut findings);
     let line = node.position().line;
     let object = Object { id: Identity::of(&value), findings, encrypted, source: source.clone(), line, body };
-    let made = visit(&object, value);
-    reading.objects.push((object, made));
+    Some((object, value))
 }

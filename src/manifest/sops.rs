@@ -5,6 +5,7 @@ use base64::engine::general_purpose::STANDARD;
 use serde_json::Value;
 
 use super::tree::Node;
+use crate::finding::{Code, Finding};
 
 /// Whether an object carries the block that SOPS adds.
 pub(super) fn is_encrypted(object: Node) -> bool {
@@ -13,6 +14,21 @@ pub(super) fn is_encrypted(object: Node) -> bool {
 
 pub(super) fn is_ciphertext(text: &str) -> bool {
     text.starts_with("ENC[") && text.ends_with(']')
+}
+
+/// Whether a finding judges the content of a value that is encrypted in the object as `written`.
+pub(super) fn is_about_placeholder(finding: &Finding, written: &Value) -> bool {
+    let value = finding.field.as_ref().and_then(|field| field.get(written));
+    matches!(finding.code, Code::InvalidValue | Code::DuplicateValue | Code::ImmutableField | Code::RuleFailed)
+        && value.is_some_and(holds_ciphertext)
+}
+
+fn holds_ciphertext(value: &Value) -> bool {
+    match value {
+        Value::Object(map) => map.values().any(holds_ciphertext),
+        Value::Array(items) => items.iter().any(holds_ciphertext),
+        scalar => scalar.as_str().is_some_and(is_ciphertext),
+    }
 }
 
 /// Drops the `sops` block, as decrypting does, and puts a value that its field allows in place of each ciphertext.

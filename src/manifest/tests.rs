@@ -110,6 +110,10 @@ fn a_file_that_is_no_manifest_is_named_by_its_cause() {
         ("a.yaml", "kind: A\n{% if a %}\nb: c\n", UnrenderedTemplate, "template"),
         ("a.yaml", "kind: A\nalert: Pod {{ $labels.pod }} is down\na: b: c\n", UnreadableFile, "`:`"),
         ("a.yaml", "kind: A\n<<<<<<< HEAD\na: 1\n=======\na: 2\n>>>>>>> main\n", UnreadableFile, "merge conflict"),
+        ("a.yaml", "```yaml\nkind: A\n```\n", UnreadableFile, "code fence"),
+        ("a.json", "// note\n{\"kind\": \"A\"}", UnreadableFile, "comments"),
+        ("a.yaml", "apiVersion:\u{A0}v1\nkind: A\n", UnreadableFile, "no-break space"),
+        ("a.yaml", "Some words\nkind: A\n", UnreadableFile, "`:`"),
         ("a.yaml", "k\0i\0n\0d\0", UnreadableFile, "NUL"),
     ] {
         let reading = read_named(name, text);
@@ -128,6 +132,12 @@ fn a_sops_secret_gets_values_that_its_fields_allow() {
         "data": {".dockerconfigjson": "e30="}, "stringData": {"key": "encrypted", "plain": "as it is"}});
     assert_eq!((value, &object.value(), object.encrypted), (&expected, &expected, true));
     assert_eq!(outline(&object.findings), ["encrypted-values sops 9:1"]);
+
+    let invalid = |field| Finding::new(Code::InvalidValue, "").at(field);
+    let kept = [invalid("stringData[plain]"), Finding::new(Code::UnknownField, "").at("immutable")];
+    let mut findings = [&[invalid("stringData[key]"), invalid("data")], &kept[..]].concat();
+    object.excuse_placeholders(&mut findings);
+    assert_eq!(findings, kept);
 }
 
 #[test]
@@ -157,6 +167,16 @@ fn findings_are_placed_at_the_value_or_the_key_or_the_nearest_parent() {
     ] {
         assert_eq!(located(object, Code::WrongType, field), place, "{field}");
     }
+}
+
+#[test]
+fn a_placeholder_or_a_no_break_space_is_given_as_the_cause_of_a_finding() {
+    let (object, _) = &read_text("kind: A\nhost: ${HOST}\n\u{A0}port: 1\n").objects[0];
+    let mut findings = [(Code::InvalidValue, "host"), (Code::UnknownField, "\u{A0}port"), (Code::UnknownField, "host")]
+        .map(|(code, field)| Finding::new(code, "").at(field));
+    object.locate(&mut findings);
+    let [placeholder, space, neither] = findings.map(|finding| finding.help.unwrap_or_default());
+    assert!(placeholder.contains("placeholder") && space.contains("no-break space") && neither.is_empty());
 }
 
 #[test]

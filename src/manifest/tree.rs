@@ -22,6 +22,13 @@ pub(super) struct Tree {
     pub unread: Option<Position>,
 }
 
+/// The nodes are left out, since they may hold a Secret.
+impl std::fmt::Debug for Tree {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Tree").finish_non_exhaustive()
+    }
+}
+
 /// Where a node is written. The offsets are bytes into its document.
 #[derive(Clone, Copy)]
 pub(super) struct Span {

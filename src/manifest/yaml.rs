@@ -102,10 +102,13 @@ fn build(text: &str, original: &str, start: Position) -> Result<Tree, Stop> {
         flow_nesting_limit: MAX_DEPTH,
     };
     let (mut builder, mut follower) = (Builder::new(text.len()), Follower::new(text));
-    let mut end = text.len();
+    let mut end = 0;
     for parsed in Parser::new_from_str_with_options(text, options) {
         let (event, marks) = parsed.map_err(Stop::Syntax)?;
         let bytes = offset(&marks.start)..offset(&marks.end).max(offset(&marks.start));
+        if builder.is_complete() {
+            break;
+        }
         let span = Span { position: position(&marks.start, start), start: bytes.start as u32, end: bytes.end as u32 };
         match event {
             Event::Scalar { value, style, anchor_id, tag, .. } => {
@@ -139,8 +142,9 @@ fn build(text: &str, original: &str, start: Position) -> Result<Tree, Stop> {
             Event::Anchor { .. } => follower.name(bytes)?,
             _ => {}
         }
-        if builder.is_complete() {
-            end = span.end as usize;
+        end = span.end as usize;
+        // A root that runs into a `:` is stray text before the first key, which the parser is about to refuse.
+        if builder.is_complete() && !text[end..].starts_with(':') {
             break;
         }
     }

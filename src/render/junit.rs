@@ -3,7 +3,7 @@
 use std::fmt;
 use std::io::{self, Write};
 
-use super::words::{self, Case, Place, harmless};
+use super::words::{self, Case, harmless};
 use crate::finding::{Report, Verdict};
 
 pub(super) fn write(report: &Report, out: &mut impl Write) -> io::Result<()> {
@@ -38,11 +38,7 @@ fn write_case(case: &Case, out: &mut impl Write) -> io::Result<()> {
     }
     write!(out, ">")?;
     for finding in case.findings {
-        if let Some(place) = Place::of(case.object, finding) {
-            write!(out, "{}: ", Xml(&place.to_string()))?;
-        }
-        let (severity, message) = (words::severity_name(finding.severity), words::headline_with_help(None, finding));
-        writeln!(out, "{severity}[{}]: {}", finding.code, Xml(&message))?;
+        writeln!(out, "{}", Xml(&words::one_line(case.object, finding)))?;
     }
     writeln!(out, "</{element}>\n    </testcase>")
 }

@@ -66,6 +66,17 @@ fn text_has_colour_only_when_asked() {
 }
 
 #[test]
+fn text_gives_the_true_column_of_a_trimmed_line() {
+    let sources = [Source::new("a.yaml", format!("kind: Pod\na: [{}1]", "b, ".repeat(100)).into())];
+    let finding = Finding { line: Some(2), column: Some(305), ..Finding::new(Code::WrongType, "no") };
+    let report = Report { objects: vec![object("a", "a.yaml", vec![finding])], ..Report::default() };
+    let mut out = Vec::new();
+    write(Format::Text, &report, &sources, false, &mut out).unwrap();
+    let expected = format!(" --> a.yaml:2:305\n  |\n2 | …{}1]\n  | {}^\n", "b, ".repeat(20), " ".repeat(61));
+    assert!(String::from_utf8_lossy(&out).contains(&expected), "{}", String::from_utf8_lossy(&out));
+}
+
+#[test]
 fn sarif_loses_nothing_in_a_reader_made_from_its_schema() {
     let text = rendered(Format::Sarif, &report());
     let log: serde_sarif::sarif::Sarif = serde_json::from_str(&text).unwrap();
@@ -146,10 +157,11 @@ fn markdown_fits_in_a_comment() {
 }
 
 #[test]
-fn text_keeps_the_order_of_many_findings() {
+fn text_lists_all_of_many_findings_and_the_later_ones_on_a_line_each() {
     let text = rendered(Format::Text, &many_failures());
-    let names = text.lines().filter_map(|line| line.strip_prefix("error[wrong-type]: Pod p")?.split(':').next());
+    let names = text.lines().filter_map(|line| line.split_once("error[wrong-type]: Pod p")?.1.split(':').next());
     assert!(names.eq((0..2000).map(|index| index.to_string())));
+    assert!(text.contains("\na.yaml:1: error[wrong-type]: Pod p1999: spec.é: expected an integer\nrejected: "));
 }
 
 #[test]

@@ -54,6 +54,12 @@ pub(super) fn headline_with_help(object: Option<&ObjectReport>, finding: &Findin
     finding.help.iter().fold(headline, |headline, help| format!("{headline} (help: {help})"))
 }
 
+/// All of a finding, as a compiler would print it: `web.yaml:7:13: error[wrong-type]: Deployment web: …`.
+pub(super) fn one_line(object: Option<&ObjectReport>, finding: &Finding) -> String {
+    let place = Place::of(object, finding).map(|place| format!("{place}: ")).unwrap_or_default();
+    format!("{place}{}[{}]: {}", severity_name(finding.severity), finding.code, headline_with_help(object, finding))
+}
+
 /// The name that reports give a severity.
 pub fn severity_name(severity: Severity) -> &'static str {
     match severity {
@@ -135,7 +141,7 @@ pub(super) fn worst_first(report: &Report) -> Vec<(Option<&ObjectReport>, &Findi
     findings
 }
 
-/// `2 of 7 objects rejected, 1 unsafe, 1 other fault, 3 warnings`.
+/// `2 of 7 objects rejected, 1 unsafe, 1 file problem, 3 warnings`.
 fn tally(report: &Report) -> String {
     let total = count(report.objects.len(), "object");
     let mut parts = Vec::new();
@@ -149,9 +155,10 @@ fn tally(report: &Report) -> String {
     if parts.is_empty() {
         parts.push(format!("{total} accepted"));
     }
-    let faults = report.findings.iter().filter(|finding| finding.severity != Severity::Warning).count();
+    let faults = report.findings.iter().filter(|finding| finding.severity != Severity::Warning);
+    let (in_files, in_sync): (Vec<_>, Vec<_>) = faults.partition(|finding| finding.file.is_some());
     let warnings = report.all_findings().filter(|(_, finding)| finding.severity == Severity::Warning).count();
-    for (number, noun) in [(faults, "other fault"), (warnings, "warning")] {
+    for (number, noun) in [(in_files.len(), "file problem"), (in_sync.len(), "sync problem"), (warnings, "warning")] {
         parts.extend((number > 0).then(|| count(number, noun)));
     }
     parts.join(", ")

@@ -7,6 +7,7 @@ mod admission;
 mod apply;
 mod differential_custom;
 mod differential_sync;
+mod cli;
 mod harness;
 mod reading;
 mod schemas;
