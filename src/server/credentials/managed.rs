@@ -93,7 +93,8 @@ impl Manager {
                 Some(secret) => secret,
                 // Unlike a POST, an apply can be granted for one name. Being empty, it undoes nothing if it comes second.
                 None => {
-                    let empty = Patch::Apply(json!({"apiVersion": "v1", "kind": "Secret"}));
+                    let empty =
+                        Patch::Apply(json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": self.secret}}));
                     own::request(self.secrets.patch(&self.secret, &PatchParams::apply("syncgate"), &empty)).await?
                 }
             };
