@@ -49,6 +49,11 @@ impl Syncs {
         self.shared.as_ref().is_none_or(Shared::loaded)
     }
 
+    /// Refuses until then. A replica that has just started must not answer as if nothing were staged.
+    pub fn require_loaded(&self) -> Result<(), Refusal> {
+        self.loaded().then_some(()).ok_or_else(|| Refusal::Unavailable("pending syncs are not loaded yet".into()))
+    }
+
     pub fn count(&self) -> usize {
         self.table.borrow().live(now()).count()
     }
@@ -66,6 +71,7 @@ impl Syncs {
 
     /// Stores a record in place of any with its key. It may compile CRDs, so call it from a check's job.
     pub async fn put(&self, mut record: Record) -> Result<(), Refusal> {
+        self.require_loaded()?;
         let _writing = self.writing.lock().await;
         // The current second is partly over, so it does not count.
         record.expires = now() + self.ttl.as_secs() + 1;

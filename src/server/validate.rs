@@ -65,6 +65,7 @@ async fn review_write(server: &Arc<Server>, head: &Parts, body: Body) -> Result<
 
     // An Argo CD Application that starts a sync is gated here. Every other write is judged locally.
 
+    server.syncs.require_loaded()?;
     if !needs_judging(server, &review) {
         server.metrics.checked(Door::Admission, Verdict::Accepted, [], started.elapsed());
         return Ok(Answer::default().reply_to(&review.uid));
@@ -123,6 +124,7 @@ fn report_of(id: Identity, findings: Vec<Finding>) -> Report {
 /// Checks one object in full, as the caller. The review's `userInfo` plays no part.
 async fn review_for_engine(server: Arc<Server>, caller: Caller, head: Parts, body: Body) -> Result<Response, Refusal> {
     let options = query::decode(head.uri.query(), &["sync", "timeout"])?;
+    server.syncs.require_loaded()?;
     let place = server.checks.place(Door::Engine)?;
     let (body, memory) = server.bodies.engine_reviews.read(body).await?;
     let shared = server.clone();
