@@ -11,3 +11,4 @@ mod cli;
 mod harness;
 mod reading;
 mod schemas;
+mod server;

@@ -1,11 +1,15 @@
 //! A running `syncgate serve`.
 
-use std::{path::PathBuf, process::Command};
+use std::{net::TcpStream, path::PathBuf, process::Command};
 
+use rustls::{ClientConnection, StreamOwned};
 use serde_json::{Value, json};
 use syncgate::{finding::Report, syntax::Identity};
 
-use super::{Check, Client, ControlPlane, Process, Reply, Scratch, free_port, syncgate, unique, wait_for, wait_until};
+use super::{
+    Check, Client, ControlPlane, PATIENCE, Process, Reply, Scratch, certificates::client_config, free_port, syncgate,
+    unique, wait_for, wait_until,
+};
 
 /// The real binary on two free loopback ports. It is killed on drop, and shows its log if a test is failing.
 pub struct Served<'a> {
@@ -83,6 +87,12 @@ impl<'a> Served<'a> {
     #[track_caller]
     pub fn restart(&mut self, signal: &str) -> i32 {
         self.process.signal(signal);
+        self.start_again()
+    }
+
+    /// The same, for a server that is ending already.
+    #[track_caller]
+    pub fn start_again(&mut self) -> i32 {
         let code = wait_for("syncgate to end", || self.process.exit_code());
         self.process = Process::start(&self.command, &self.folder.path().join("serve.log"));
         self.await_ready();
@@ -102,6 +112,15 @@ impl<'a> Served<'a> {
     /// A client of the TLS listener, with a user's token.
     pub fn client(&self, user: &str) -> Client {
         self.client.with_token(&self.plane.token(user))
+    }
+
+    /// A bare TLS connection, for requests that no well-behaved client would send.
+    pub fn connect(&self) -> StreamOwned<ClientConnection, TcpStream> {
+        let config = client_config(&self.plane.authority().pem(), None);
+        let session = ClientConnection::new(config.into(), "localhost".try_into().expect("a name")).expect("a session");
+        let socket = TcpStream::connect(&self.address).expect("a connection");
+        socket.set_read_timeout(Some(PATIENCE)).expect("a timeout");
+        StreamOwned::new(session, socket)
     }
 
     /// A client of the metrics listener.
