@@ -5,6 +5,7 @@ mod support;
 
 mod admission;
 mod apply;
+mod differential_cel;
 mod differential_custom;
 mod differential_sync;
 mod cli;
