@@ -20,6 +20,8 @@ mod parse;
 mod program;
 mod schema;
 mod scope;
+#[cfg(test)]
+mod tests;
 mod types;
 mod value;
 

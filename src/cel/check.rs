@@ -27,7 +27,7 @@ pub fn check<'s>(program: &Program, globals: &[(&str, Type<'s>)], version: Versi
         return Err(Error::Limit("its types are too complex for syncgate to check".into()));
     }
     outcome?;
-    super::literals::check(&program.root, &checked.types, false)?;
+    super::literals::check(program, &program.root, &checked.types, false)?;
     Ok(checked)
 }
 

@@ -48,7 +48,7 @@ pub fn equal(left: &Value<'_>, right: &Value<'_>, meter: &mut Meter) -> Result<b
         (Ip(a), Ip(b)) => a == b,
         (Cidr(a), Cidr(b)) => a == b,
         (Url(a), Url(b)) => a == b,
-        (Quantity(a), Quantity(b)) => a == b,
+        (Quantity(a), Quantity(b)) => a.value == b.value,
         (Semver(a), Semver(b)) => a == b,
         (Format(a), Format(b)) => a.name == b.name,
         (Ip(_) | Cidr(..) | Url(_) | Quantity(_) | Semver(_) | Format(_) | Authorization(_), _)
@@ -149,7 +149,7 @@ fn member(item: &Value<'_>, meter: &mut Meter) -> Result<Option<Member>, Error> 
     meter.work(4)?;
     match item {
         Value::List(_) | Value::Map(_) | Value::Bytes(_) => {
-            return Err(failed("the API server cannot compare or join sets whose items are objects, lists or bytes"));
+            return Err(meter.abort(failed("the API server cannot compare or join sets of objects, lists or bytes")));
         }
         Value::String(text) => meter.scan(text.len())?,
         _ => {}

@@ -84,6 +84,17 @@ impl<'s> Declarations<'s> {
         self.judge(program, expect, |_, checked| estimate::max_cost(&program.root, checked, self.subject))
     }
 
+    /// The type of each node of a stored expression, or none if it does not check.
+    pub(super) fn types(&self, program: &Program) -> Vec<Type<'s>> {
+        self.judge(program, Expect::Any, |_, checked| checked.types.clone()).unwrap_or_default()
+    }
+
+    /// Declares `variables` without knowing their types.
+    pub(super) fn with_any_variables(mut self) -> Self {
+        self.globals.push(("variables", Type::Dyn));
+        self
+    }
+
     fn judge<T>(
         &self,
         program: &Program,

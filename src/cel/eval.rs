@@ -1,13 +1,18 @@
 //! The evaluator. Besides a value it yields the cost that the server would count for it.
 
+mod macros;
+
+use std::cell::OnceCell;
 use std::rc::Rc;
 
-use super::ast::{Access, Call, Expr, Fold, FoldKind, Item, Kind, Literal};
+use super::Declarations;
+use super::ast::{Access, Call, Expr, FoldKind, Item, Kind, Literal};
 use super::error::{Error, MISMATCH, failed};
-use super::library::{Context, Price, authorizer, lists};
+use super::library::{Context, Price, authorizer};
 use super::meter::{LIST_COST, MAP_COST, Meter, Tariff};
 use super::program::{Program, with_stack};
-use super::value::{Entries, List, Outcome, Value};
+use super::types::Type;
+use super::value::{Entries, Key, List, Map, Outcome, Value};
 
 /// Where an expression's variables come from.
 pub trait Host<'v> {
@@ -21,33 +26,37 @@ pub trait Host<'v> {
     fn authorizer(&self) -> Option<authorizer::Callback<'_>> {
         None
     }
+
+    /// The types of its variables.
+    fn declarations(&self) -> Option<Declarations<'v>> {
+        None
+    }
 }
 
 /// Evaluates a program, and says what the server is sure to count for it.
 pub fn evaluate<'v>(program: &'v Program, host: &dyn Host<'v>, tariff: Tariff) -> (Outcome<'v>, u64) {
-    with_stack(program.height, || evaluate_expr(&program.root, host, tariff))
+    with_stack(program.height, || evaluate_part(program, &program.root, host, tariff))
 }
 
-pub fn evaluate_expr<'v>(expr: &'v Expr, host: &dyn Host<'v>, tariff: Tariff) -> (Outcome<'v>, u64) {
-    let mut evaluator = Evaluator { host, locals: Vec::new(), meter: Meter::new(tariff) };
+pub fn evaluate_part<'v>(
+    program: &'v Program,
+    expr: &'v Expr,
+    host: &dyn Host<'v>,
+    tariff: Tariff,
+) -> (Outcome<'v>, u64) {
+    let mut evaluator =
+        Evaluator { program, host, types: OnceCell::new(), locals: Vec::new(), meter: Meter::new(tariff) };
     let outcome = evaluator.eval(expr);
     (evaluator.meter.finish().and(outcome), evaluator.meter.cost)
 }
 
 struct Evaluator<'v, 'h> {
+    program: &'v Program,
     host: &'h dyn Host<'v>,
+    /// The static type of each node. Only the sum of an empty list needs it.
+    types: OnceCell<Vec<Type<'v>>>,
     locals: Vec<Outcome<'v>>,
     meter: Meter,
-}
-
-/// What a macro has gathered so far.
-#[derive(Default)]
-struct Gathered<'v> {
-    hits: usize,
-    /// An error that a later item may still make irrelevant.
-    error: Option<Error>,
-    items: Vec<Value<'v>>,
-    entries: Entries<'v>,
 }
 
 impl<'v> Evaluator<'v, '_> {
@@ -65,26 +74,32 @@ impl<'v> Evaluator<'v, '_> {
             Kind::Type(name) => Ok(Value::Type(name)),
             Kind::Global(name) => {
                 self.meter.charge(1);
-                self.host.global(name)
+                self.host.global(name).map(Value::resolved)
             }
             Kind::Local(slot) => {
                 self.meter.charge(1);
-                self.locals[*slot].clone()
+                self.locals[*slot].clone().map(Value::resolved)
             }
             Kind::Select(operand, field, access) => self.select(operand, field, *access),
             Kind::Index(pair, access) => self.index(pair, *access),
             Kind::Logic(pair, decider) => self.logic(pair, *decider).map(Value::Bool),
             Kind::Conditional(parts) => {
                 let branch = if self.test(&parts[0])? { &parts[1] } else { &parts[2] };
-                self.eval_inline(branch)
+                self.eval_inline(branch).map(|value| if branch.is_access() { value } else { value.resolved() })
             }
-            Kind::Call(call) => self.call(call, expr.constant),
+            Kind::Call(call) => self.call(call, expr),
             Kind::List(_, Some(json)) => Ok(Value::List(List::Json(json, None))),
             Kind::List(items, None) => self.list(items, expr.constant),
             Kind::Map(entries) => self.map(entries, expr.constant),
             Kind::Fold(fold) => {
-                let (range, outer) = (self.eval(&fold.range)?, self.locals.len());
-                let outcome = self.fold(fold, range);
+                let (before, outer) = (self.meter.cost, self.locals.len());
+                let range = self.eval(&fold.range)?;
+                let outcome = match fold.kind {
+                    FoldKind::OptMap | FoldKind::OptFlatMap => {
+                        self.opt_map(fold, range, self.meter.cost.saturating_sub(before))
+                    }
+                    _ => self.fold(fold, range),
+                };
                 self.locals.truncate(outer);
                 outcome
             }
@@ -126,9 +141,8 @@ impl<'v> Evaluator<'v, '_> {
         if !operand.is_access() && !matches!(operand.kind, Kind::Global(_) | Kind::Local(_) | Kind::Conditional(_)) {
             self.meter.charge(1);
         }
-        Ok(match self.eval(operand)? {
-            // Reaching into an optional that starts a chain loses its schema (`applyQualifiers`).
-            Value::Optional(inner) if !operand.is_access() => (inner.map(|v| Rc::unwrap_or_clone(v).untyped()), true),
+        let container = self.eval(operand)?;
+        Ok(match if operand.is_access() { container } else { container.resolved() } {
             Value::Optional(inner) => (inner.map(Rc::unwrap_or_clone), true),
             value => (Some(value), access == Access::Optional),
         })
@@ -158,8 +172,9 @@ impl<'v> Evaluator<'v, '_> {
         let key = self.eval_inline(index)?;
         let found = match &container {
             Value::Map(map) => map.get(&key),
+            Value::List(list) if list.schema().is_some() && !matches!(key, Value::Int(_)) => return Err(MISMATCH),
             Value::List(list) => match key.key() {
-                Some(super::value::Key::Whole(position)) => {
+                Some(Key::Whole(position)) => {
                     usize::try_from(position).ok().filter(|position| *position < list.len()).map(|at| list.at(at))
                 }
                 _ => return Err(MISMATCH),
@@ -182,12 +197,12 @@ impl<'v> Evaluator<'v, '_> {
         if optional { Some(Value::optional(found)) } else { found }
     }
 
-    fn call(&mut self, call: &'v Call, constant: bool) -> Outcome<'v> {
+    fn call(&mut self, call: &'v Call, expr: &Expr) -> Outcome<'v> {
         match &call.args[..] {
-            [only] => {
-                let only = self.eval(only)?;
-                self.apply(call, &[only], constant)
-            }
+            [only] => match self.eval(only)? {
+                Value::List(list) if list.len() == 0 && call.function.name == "sum" => Ok(self.zero(expr)),
+                only => self.apply(call, &[only], expr.constant),
+            },
             [first, second] => {
                 let price = call.function.forms[0].price;
                 let first = match self.eval(first)? {
@@ -206,6 +221,17 @@ impl<'v> Evaluator<'v, '_> {
                 let args = args.iter().map(|arg| self.eval(arg)).collect::<Result<Vec<_>, _>>()?;
                 self.apply(call, &args, false)
             }
+        }
+    }
+
+    /// The zero of an expression's static type.
+    fn zero(&self, expr: &Expr) -> Value<'v> {
+        let infer = || self.host.declarations().map_or(Vec::new(), |declared| declared.types(self.program));
+        match self.types.get_or_init(infer).get(expr.id) {
+            Some(Type::Named("uint")) => Value::Uint(0),
+            Some(Type::Named("double")) => Value::Double(0.0),
+            Some(Type::Named("duration")) => Value::Duration(0),
+            _ => Value::Int(0),
         }
     }
 
@@ -255,7 +281,7 @@ impl<'v> Evaluator<'v, '_> {
                 None => _ = key.key().map(|key| entries.remove(&key)),
             }
         }
-        Ok(Value::Map(super::value::Map::Built(Rc::new(entries))))
+        Ok(Value::Map(Map::Built(Rc::new(entries))))
     }
 
     /// Says whether the key was new.
@@ -266,116 +292,5 @@ impl<'v> Evaluator<'v, '_> {
         }
         let unsupported = || Error::Limit(format!("syncgate has no maps with keys of type {}", key.type_name()).into());
         Ok(entries.insert(key.key().ok_or_else(unsupported)?, (key, value)).is_none())
-    }
-
-    /// The costs here are those of the loops that cel-go expands each macro to.
-    fn fold(&mut self, fold: &'v Fold, range: Value<'v>) -> Outcome<'v> {
-        let mut gathered = Gathered::default();
-        let decided = match (&range, fold.kind) {
-            (Value::Optional(inner), FoldKind::OptMap | FoldKind::OptFlatMap) => {
-                self.meter.charge(1);
-                let Some(inner) = inner else { return Ok(range) };
-                self.locals.push(Ok(Value::clone(inner)));
-                let value = self.eval(&fold.body)?;
-                return Ok(if fold.kind == FoldKind::OptMap { Value::optional(Some(value)) } else { value });
-            }
-            (_, FoldKind::OptMap | FoldKind::OptFlatMap) => return Err(MISMATCH),
-            (Value::List(list), _) if fold.pairs => {
-                self.iterate(fold, (0..).map(Value::Int).map(Ok).zip(list.iter().map(Some)), &mut gathered)?
-            }
-            (Value::List(list), _) => self.iterate(fold, list.iter().map(|item| (item, None)), &mut gathered)?,
-            (Value::Map(map), _) if fold.pairs => {
-                self.iterate(fold, map.iter().map(|(key, value)| (Ok(key), Some(value))), &mut gathered)?
-            }
-            (Value::Map(map), _) => self.iterate(fold, map.keys().map(|key| (Ok(key), None)), &mut gathered)?,
-            _ => return Err(failed("a macro's range is neither a list nor a map")),
-        };
-        self.meter.charge(1);
-        match (fold.kind, range) {
-            (FoldKind::All | FoldKind::Exists, _) => match gathered.error {
-                Some(error) if !decided => Err(error),
-                _ => Ok((decided == (fold.kind == FoldKind::Exists)).into()),
-            },
-            (FoldKind::ExistsOne, _) => {
-                self.meter.charge(1);
-                Ok((gathered.hits == 1).into())
-            }
-            (FoldKind::List, _) => Ok(Value::list(gathered.items)),
-            (FoldKind::SortBy, Value::List(list)) => {
-                let sorted = lists::sort_by(&list, &gathered.items, &mut self.meter);
-                self.meter.charge_call(Price::Sort, &[Value::List(list)], &sorted);
-                sorted
-            }
-            (FoldKind::SortBy, _) => Err(MISMATCH),
-            _ => Ok(Value::Map(super::value::Map::Built(Rc::new(gathered.entries)))),
-        }
-    }
-
-    /// Runs a macro's body on each item. Says whether an item decided the result.
-    fn iterate(
-        &mut self,
-        fold: &'v Fold,
-        items: impl Iterator<Item = (Outcome<'v>, Option<Outcome<'v>>)>,
-        gathered: &mut Gathered<'v>,
-    ) -> Result<bool, Error> {
-        let outer = self.locals.len();
-        for (first, second) in items {
-            self.meter.work(1)?;
-            self.meter.proceed()?;
-            self.locals.truncate(outer);
-            self.locals.push(first);
-            self.locals.extend(second);
-            if fold.filter.as_ref().map_or(Ok(true), |filter| self.test(filter))? && self.step(fold, outer, gathered)? {
-                return Ok(true);
-            }
-        }
-        Ok(false)
-    }
-
-    fn step(&mut self, fold: &'v Fold, key_slot: usize, gathered: &mut Gathered<'v>) -> Result<bool, Error> {
-        const REPEATED: Error = failed("two items give the same key");
-        let outcome = self.eval(&fold.body);
-        match fold.kind {
-            FoldKind::All | FoldKind::Exists => {
-                let decider = fold.kind == FoldKind::Exists;
-                self.meter.charge(3 + u64::from(decider));
-                match outcome.and_then(|value| value.as_bool()) {
-                    Ok(value) if value == decider => {
-                        self.meter.suspect(3);
-                        return Ok(true);
-                    }
-                    Ok(_) => {}
-                    Err(error) => {
-                        gathered.error = Some(match gathered.error.take() {
-                            Some(first) => first.or(error),
-                            None => error,
-                        });
-                    }
-                }
-            }
-            FoldKind::ExistsOne if outcome.as_ref().map_err(Error::clone)?.as_bool()? => {
-                self.meter.charge(2);
-                gathered.hits += 1;
-            }
-            FoldKind::List | FoldKind::SortBy => {
-                self.meter.charge(2 + if fold.body.constant { 0 } else { LIST_COST });
-                self.meter.allocate_items(2)?;
-                gathered.items.push(outcome?);
-            }
-            FoldKind::TransformMap => {
-                self.meter.charge(3);
-                let key = self.locals[key_slot].clone()?;
-                self.insert(&mut gathered.entries, key, outcome?)?;
-            }
-            FoldKind::TransformMapEntry => {
-                self.meter.charge(2);
-                let Value::Map(map) = outcome? else { return Err(MISMATCH) };
-                for (key, value) in map.iter() {
-                    self.insert(&mut gathered.entries, key, value?)?.then_some(()).ok_or(REPEATED)?;
-                }
-            }
-            FoldKind::ExistsOne | FoldKind::OptMap | FoldKind::OptFlatMap => {}
-        }
-        Ok(false)
     }
 }

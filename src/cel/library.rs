@@ -30,7 +30,7 @@ mod network;
 mod operators;
 mod optionals;
 pub mod printf;
-mod quantity;
+pub mod quantity;
 mod regex;
 pub mod semver;
 mod sets;

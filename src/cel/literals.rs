@@ -1,25 +1,25 @@
 //! The checks of literals that follow type checking: cel-go's AST validators, and the constants that it computes
 //! when it builds a program.
 
-use super::Error;
 use super::ast::{Call, Expr, Item, Kind};
-use super::eval::{Host, evaluate_expr};
+use super::eval::{Host, evaluate_part};
 use super::library::Price;
 use super::library::printf::{Piece, pieces};
 use super::meter::Tariff;
 use super::types::Type;
 use super::value::Outcome;
+use super::{Error, Program};
 use crate::syntax::re2;
 
 /// Checks an expression whose types are final. Under a call of `format`, literals may mix types.
-pub fn check(expr: &Expr, types: &[Type<'_>], mut in_format: bool) -> Result<(), Error> {
+pub fn check(program: &Program, expr: &Expr, types: &[Type<'_>], mut in_format: bool) -> Result<(), Error> {
     match &expr.kind {
         Kind::List(items, _) if !in_format => homogeneous(items.iter().map(|item| item_type(item, types)))?,
         Kind::Map(entries) if !in_format => {
             homogeneous(entries.iter().map(|(key, _)| &types[key.id]))?;
             homogeneous(entries.iter().map(|(_, item)| item_type(item, types)))?;
         }
-        Kind::Call(call) if expr.constant => match evaluate_expr(expr, &NoVariables, Tariff::default()).0 {
+        Kind::Call(call) if expr.constant => match evaluate_part(program, expr, &NoVariables, Tariff::default()).0 {
             Err(Error::Failed(why)) => return Err(invalid_constant(call, &why)),
             other => _ = other?,
         },
@@ -43,7 +43,7 @@ pub fn check(expr: &Expr, types: &[Type<'_>], mut in_format: bool) -> Result<(),
     let mut outcome = Ok(());
     expr.for_each_child(|child| {
         if outcome.is_ok() {
-            outcome = check(child, types, in_format);
+            outcome = check(program, child, types, in_format);
         }
     });
     outcome

@@ -55,6 +55,8 @@ pub struct Meter {
     doubt: u64,
     work: u64,
     memory: u64,
+    /// An error that ends the server's evaluation at once, whatever operator it is under.
+    aborted: Option<Error>,
 }
 
 impl Meter {
@@ -72,7 +74,15 @@ impl Meter {
 
     /// Fails once any limit is passed, and from then on.
     pub fn proceed(&self) -> Result<(), Error> {
-        if self.cost > COST_LIMIT { Err(Error::Cost) } else { self.within_bounds() }
+        match &self.aborted {
+            Some(error) => Err(error.clone()),
+            None if self.cost > COST_LIMIT => Err(Error::Cost),
+            None => self.within_bounds(),
+        }
+    }
+
+    pub fn abort(&mut self, error: Error) -> Error {
+        self.aborted.get_or_insert(error).clone()
     }
 
     /// Fails unless the server is sure to have finished too.

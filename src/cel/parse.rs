@@ -1,9 +1,12 @@
 //! Text to tree: the `cel` crate's parser, behind a check of nesting, and the lowering of its output.
 
+mod scan;
+
 use ::cel::common::ast::{self as source, EntryExpr, IdedExpr, LiteralValue, operators};
-use ::cel::parser::pratt_parser::{Lexer, PrattParser, TokenKind};
+use ::cel::parser::pratt_parser::PrattParser;
 use serde_json::Value as Json;
 
+use self::scan::{MAX_NESTING, scan, too_deep};
 use super::Error;
 use super::ast::{Access, Call, Expr, Fold, FoldKind, Item, Kind, Literal, Pattern};
 use super::library;
@@ -11,9 +14,6 @@ use super::program::with_stack;
 
 /// cel-go's default `ExpressionSizeCodePointLimit`.
 const MAX_CHARACTERS: usize = 100_000;
-
-/// cel-go's default `MaxRecursionDepth`. It holds for brackets and, separately, for operators on operators.
-const MAX_NESTING: usize = 250;
 
 const TYPE_NAMES: &[&str] = &[
     "bool",
@@ -41,7 +41,7 @@ pub fn parse(text: &str) -> Result<(Expr, usize, usize), Error> {
     if text.len() > MAX_CHARACTERS && text.chars().count() > MAX_CHARACTERS {
         return Err(Error::Invalid(format!("an expression may have at most {MAX_CHARACTERS} characters")));
     }
-    let height = height_bound(text).ok_or_else(too_deep)?;
+    let height = scan(text)?;
     with_stack(height, || {
         let parser = PrattParser::new().enable_optional_syntax(true).max_recursion_depth(MAX_NESTING as u16);
         let tree = parser.parse(text).map_err(|errors| match errors.errors.first() {
@@ -56,78 +56,6 @@ pub fn parse(text: &str) -> Result<(Expr, usize, usize), Error> {
         let mut lowering = Lowering::default();
         Ok((lowering.lower(tree)?, lowering.nodes, height))
     })
-}
-
-fn too_deep() -> Error {
-    Error::Invalid(format!("an expression may nest at most {MAX_NESTING} levels deep"))
-}
-
-/// What is known of the height of the expression inside one pair of brackets.
-#[derive(Default)]
-struct Level {
-    /// The greatest height of the terms that are complete.
-    done: usize,
-    conditionals: usize,
-    /// Binary operators in the current term.
-    operators: usize,
-    /// The greatest height of the current term's operands.
-    operands: usize,
-    /// The height of the current operand.
-    operand: usize,
-}
-
-impl Level {
-    fn end_term(&mut self) -> usize {
-        self.done = self.done.max(self.conditionals + self.operators + self.operands.max(self.operand));
-        (self.operators, self.operands, self.operand) = (0, 0, 0);
-        self.done
-    }
-}
-
-/// Bounds the tree's height from its tokens, or gives nothing if the server is sure to find it too deep.
-/// The parser builds `a + b + ...` in a loop, however long, and cloning or dropping that would overflow the stack.
-fn height_bound(text: &str) -> Option<usize> {
-    use TokenKind::*;
-    // Chains of `&&` and `||` are balanced, so they add a logarithm.
-    const BALANCED: usize = 16;
-    let (mut lexer, mut outer, mut level) = (Lexer::new(text), Vec::<Level>::new(), Level::default());
-    let mut previous = TokEnd;
-    loop {
-        let token = lexer.lex().kind;
-        match token {
-            TokWhitespace | TokComment => continue,
-            TokEnd if outer.is_empty() => return Some(level.end_term() + BALANCED),
-            TokLeftParen | TokLeftBracket | TokLeftBrace => outer.push(std::mem::take(&mut level)),
-            TokRightParen | TokRightBracket | TokRightBrace | TokEnd => {
-                let inner = level.end_term();
-                level = outer.pop().unwrap_or(level);
-                level.operand = level.operand.max(inner) + 1;
-            }
-            TokDot => level.operand += 1,
-            TokQuestion if !matches!(previous, TokDot | TokLeftBracket | TokLeftBrace | TokComma) => {
-                level.end_term();
-                level.conditionals += 1;
-            }
-            TokComma => {
-                level.end_term();
-                level.conditionals = 0;
-            }
-            TokLogicalAnd | TokLogicalOr | TokColon => _ = level.end_term(),
-            TokMinus if previous == TokMinus => {}
-            TokPlus | TokMinus | TokAsterisk | TokSlash | TokPercent | TokEqualEqual | TokExclamationEqual
-            | TokLess | TokLessEqual | TokGreater | TokGreaterEqual | TokIn => {
-                level.operators += 1;
-                level.operands = level.operands.max(std::mem::take(&mut level.operand));
-            }
-            _ => {}
-        }
-        // Counting tokens overstates a height at most fourfold, as in `-a * -b + ...`.
-        let height = level.conditionals + level.operators + level.operands.max(level.operand);
-        if outer.len() > MAX_NESTING || height > 4 * MAX_NESTING {
-            return None;
-        }
-        previous = token;
-    }
 }
 
 #[derive(Default)]

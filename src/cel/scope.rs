@@ -6,10 +6,11 @@ use std::rc::Rc;
 use serde_json::Value as Json;
 
 use super::eval::{Host, evaluate};
+use super::library::KNOWN_UP_TO;
 use super::library::authorizer::{Callback, Step};
 use super::meter::Tariff;
 use super::value::{Outcome, Value};
-use super::{Access, Error, Program, Schema};
+use super::{Access, Declarations, Error, Program, Schema};
 use crate::syntax::Version;
 
 /// The server's `MaxEvaluatedMessageExpressionSizeBytes`.
@@ -138,6 +139,10 @@ impl<'v, 'a: 'v> Host<'v> for Frame<'_, 'a> {
     fn authorizer(&self) -> Option<Callback<'_>> {
         self.scope.authorizer.as_ref().map(|(callback, _)| *callback as Callback<'_>)
     }
+
+    fn declarations(&self) -> Option<Declarations<'v>> {
+        Some(Declarations::new(KNOWN_UP_TO).with_params(true).with_authorizer(true).with_any_variables())
+    }
 }
 
 /// `self` and `oldSelf` for a CRD's rule.
@@ -178,6 +183,10 @@ impl<'v, 'a: 'v> Host<'v> for Subject<'a> {
             ("oldSelf", Some(old)) => typed(old),
             _ => Err(unbound(name)),
         }
+    }
+
+    fn declarations(&self) -> Option<Declarations<'v>> {
+        Declarations::for_rule(self.schema, self.optional_old, KNOWN_UP_TO)
     }
 }
 

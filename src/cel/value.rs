@@ -12,7 +12,7 @@ use chrono::{DateTime, FixedOffset};
 use serde_json::Value as Json;
 
 use super::error::{Error, MISMATCH, failed};
-use super::library::{authorizer, formats, semver, time};
+use super::library::{authorizer, formats, quantity, semver, time};
 use super::schema::{Schema, Shape, escape, unescape};
 
 pub type Outcome<'a> = Result<Value<'a>, Error>;
@@ -37,7 +37,7 @@ pub enum Value<'a> {
     Ip(IpAddr),
     Cidr(ipnet::IpNet),
     Url(Rc<String>),
-    Quantity(Rc<crate::syntax::quantity::Quantity>),
+    Quantity(Rc<quantity::Amount>),
     Semver(Rc<semver::Semver>),
     Format(&'static formats::Format),
     Authorization(Rc<authorizer::Step>),
@@ -111,12 +111,13 @@ impl<'a> Value<'a> {
         Self::Optional(value.map(Rc::new))
     }
 
-    /// The same data without its schema.
-    pub fn untyped(self) -> Self {
-        match self {
-            Self::List(List::Json(items, _)) => Self::List(List::Json(items, None)),
-            Self::Map(Map::Json(fields, _)) => Self::Map(Map::Json(fields, None)),
-            other => other,
+    /// The value as the server reads it from a variable: what an optional holds loses its schema (`applyQualifiers`).
+    pub fn resolved(self) -> Self {
+        let Self::Optional(Some(inner)) = &self else { return self };
+        match **inner {
+            Self::List(List::Json(items, Some(_))) => Self::optional(Some(Self::List(List::Json(items, None)))),
+            Self::Map(Map::Json(fields, Some(_))) => Self::optional(Some(Self::Map(Map::Json(fields, None)))),
+            _ => self,
         }
     }
 

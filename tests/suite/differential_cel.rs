@@ -3,7 +3,7 @@
 
 mod generate;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::{Value, json};
 use syncgate::finding::Finding;
@@ -28,9 +28,14 @@ fn version() -> Version {
 }
 
 fn crd(spec: &Value, rules: impl IntoIterator<Item = Value>) -> Value {
-    let (group, mut spec) = (format!("{}.example.com", unique("cel")), spec.clone());
+    let mut spec = spec.clone();
     spec["x-kubernetes-validations"] = rules.into_iter().collect();
-    let schema = json!({"openAPIV3Schema": {"type": "object", "properties": {"spec": spec}}});
+    crd_of(json!({"properties": {"spec": spec}}))
+}
+
+fn crd_of(mut root: Value) -> Value {
+    root["type"] = "object".into();
+    let (group, schema) = (format!("{}.example.com", unique("cel")), json!({"openAPIV3Schema": root}));
     json!({
         "apiVersion": "apiextensions.k8s.io/v1", "kind": "CustomResourceDefinition",
         "metadata": {"name": format!("samples.{group}")},
@@ -70,20 +75,36 @@ fn causes(reply: &Reply) -> Vec<Value> {
     reply.json()["details"]["causes"].items().to_vec()
 }
 
-fn servers_view_of_crd(crd: &Value) -> Objections {
+/// Why the server refuses a CRD, without the rules that it names only for their share of the total cost.
+fn causes_against_crd(crd: &Value) -> Vec<Value> {
     let path = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions?dryRun=All";
+    let mut causes = causes(&ControlPlane::shared().admin().post(path, crd));
+    causes.retain(|cause| !cause["message"].text().contains("contributed to"));
+    causes
+}
+
+fn findings_against_crd(crd: &Value) -> Vec<Finding> {
+    let mut findings = Vec::new();
+    rules::validate(
+        &root(crd),
+        version(),
+        &Trail::Root.field("spec").field("validation").field("openAPIV3Schema"),
+        &mut findings,
+    );
+    findings
+}
+
+fn servers_view_of_crd(crd: &Value) -> Objections {
     let objection = |cause: &Value| {
-        let message = Some(cause["message"].text()).filter(|message| !message.contains("contributed to"))?;
+        let message = cause["message"].text();
         let class = if message.contains("exceeds budget") { "too dear" } else { "invalid" };
         let words = message.rsplit_once("}: ").map_or(message, |(_, words)| words);
         Some((between(cause["field"].text(), "validations[", ']')?, (class, words.to_owned())))
     };
-    causes(&ControlPlane::shared().admin().post(path, crd)).iter().filter_map(objection).collect()
+    causes_against_crd(crd).iter().filter_map(objection).collect()
 }
 
 fn our_view_of_crd(crd: &Value) -> Objections {
-    let mut findings = Vec::new();
-    rules::validate(&root(crd), version(), &Trail::Root, &mut findings);
     let objection = |finding: Finding| {
         let class = match finding.code {
             Code::EvaluationLimit => "unverified",
@@ -92,7 +113,7 @@ fn our_view_of_crd(crd: &Value) -> Objections {
         };
         Some((between(&finding.field?.to_string(), "validations[", ']')?, (class, finding.message)))
     };
-    findings.into_iter().filter_map(objection).collect()
+    findings_against_crd(crd).into_iter().filter_map(objection).collect()
 }
 
 fn servers_view_of_object(object: &Value) -> Objections {
@@ -131,7 +152,11 @@ fn our_view_of_object(root: &Node, object: &Value, old: Option<&Value>) -> Objec
         };
         (between(named, "#", '#').expect("a rule's message"), (class, finding.message.clone()))
     };
-    our_findings(root, object, old).into_iter().filter(|found| found.severity != Severity::Warning).map(objection).collect()
+    our_findings(root, object, old)
+        .into_iter()
+        .filter(|found| found.severity != Severity::Warning)
+        .map(objection)
+        .collect()
 }
 
 /// The outcomes of a run: how often both sides agreed on each, and where they did not.
@@ -159,10 +184,14 @@ impl Tally {
         let (server, ours, root) = (servers_view_of_crd(&crd), our_view_of_crd(&crd), root(&crd));
         self.compare("compiles", texts, &server, &ours);
         let estimate = |text: &str| {
-            let declarations = syncgate::cel::Declarations::for_rule(&*root.properties["spec"], text.starts_with('?'), version());
-            declarations?.estimate(&*syncgate::cel::compile(text.trim_start_matches('?')).ok()?, syncgate::cel::Expect::Bool).ok()
+            let declarations =
+                syncgate::cel::Declarations::for_rule(&*root.properties["spec"], text.starts_with('?'), version());
+            declarations?
+                .estimate(&*syncgate::cel::compile(text.trim_start_matches('?')).ok()?, syncgate::cel::Expect::Bool)
+                .ok()
         };
-        let taken = texts.iter().enumerate().filter(|(index, _)| !server.contains_key(index) && !ours.contains_key(index));
+        let taken =
+            texts.iter().enumerate().filter(|(index, _)| !server.contains_key(index) && !ours.contains_key(index));
         taken.map(|(_, text)| (text.clone(), estimate(text).expect("a valid rule has a cost"))).collect()
     }
 
@@ -187,7 +216,12 @@ impl Tally {
         let (root, old) = (root(&crd), old.map(|old| sample(&crd, old)));
         old.iter().for_each(|old| _ = replace(old, "").ok());
         for object in values.iter().map(|spec| sample(&crd, spec)) {
-            self.compare("true", texts, &servers_view_of_object(&object), &our_view_of_object(&root, &object, old.as_ref()));
+            self.compare(
+                "true",
+                texts,
+                &servers_view_of_object(&object),
+                &our_view_of_object(&root, &object, old.as_ref()),
+            );
         }
         plane.delete_all(&[crd]);
     }
@@ -211,7 +245,12 @@ impl Tally {
     #[track_caller]
     fn assert_agreement(&self, on: &[&str]) {
         println!("agreed: {:?}", self.agreed);
-        assert!(self.differences.is_empty(), "{} differences:\n{}", self.differences.len(), self.differences.join("\n"));
+        assert!(
+            self.differences.is_empty(),
+            "{} differences:\n{}",
+            self.differences.len(),
+            self.differences.join("\n")
+        );
         assert!(on.iter().all(|outcome| self.agreed.contains_key(outcome)), "only {:?}", self.agreed);
     }
 }
@@ -235,8 +274,23 @@ fn transition_rules_are_judged_as_the_server_judges_them() {
 #[test]
 fn generated_rules_are_judged_as_the_server_judges_them() {
     let mut random = fastrand::Rng::with_seed(test_seed());
-    let texts: Vec<_> = (0..test_count(300)).map(|_| generate::rule(&mut random)).collect();
+    let texts = Vec::from_iter((0..test_count(400)).map(|_| generate::rule(&mut random)).collect::<BTreeSet<_>>());
     Tally::run(&texts, None).assert_agreement(&["invalid", "true", "false", "error"]);
+}
+
+#[test]
+fn rules_are_refused_where_they_stand_as_the_server_refuses_them() {
+    let table = include_str!("differential_cel/schemas.yaml").replace("rules:", "x-kubernetes-validations:");
+    let (mut refused, mut differences) = (0, Vec::new());
+    for schema in document(&table)["schemas"].items() {
+        let crd = crd_of(schema.clone());
+        let server = BTreeSet::from_iter(causes_against_crd(&crd).iter().map(|cause| cause["field"].text().to_owned()));
+        let ours =
+            BTreeSet::from_iter(findings_against_crd(&crd).into_iter().flat_map(|f| f.field).map(|at| at.to_string()));
+        refused += usize::from(!server.is_empty());
+        differences.extend((server != ours).then(|| format!("{schema}\n    server: {server:?}\n    ours: {ours:?}")));
+    }
+    assert!(differences.is_empty() && refused > 10, "{}", differences.join("\n"));
 }
 
 /// Pads a rule's runtime cost with a list. Where we are sure of the verdict, on either side of the limit, so is the server.
@@ -251,16 +305,19 @@ fn the_runtime_cost_limit_is_met_where_the_server_meets_it() {
     schema["properties"]["fine"] = json!({"type": "array", "items": {"type": "integer"}, "maxItems": FINE});
     spec["long"] = schema["properties"]["long"]["enum"][0].clone();
     let texts = lines(include_str!("differential_cel/costs.txt"));
-    let guarded = |(index, text)| format!("self.which != {index} || {coarse} && !(1 in self.fine) && (({text}) || true)");
+    let guarded =
+        |(index, text)| format!("self.which != {index} || {coarse} && !(1 in self.fine) && (({text}) || true)");
     let mut rules: Vec<_> = texts.iter().enumerate().map(guarded).collect();
     schema["properties"]["which"] = json!({"type": "integer"});
     let accepted = Tally::default().compile(&schema, &rules);
-    rules.iter_mut().filter(|rule| !accepted.iter().any(|(text, _)| text == *rule)).for_each(|rule| *rule = "true".into());
-    assert!(version() < Version(34) || accepted.len() == texts.len(), "a rule of the table does not compile");
+    let refused =
+        Vec::from_iter((0..rules.len()).filter(|index| !accepted.iter().any(|(text, _)| *text == rules[*index])));
+    assert!(version() < Version(34) || refused.is_empty(), "these rules of the table do not compile: {refused:?}");
+    refused.iter().for_each(|index| rules[*index] = format!("{index} >= 0"));
     let crd = crd(&schema, rules.iter().enumerate().map(rule));
     plane.apply_all(std::slice::from_ref(&crd));
     let (root, mut differences) = (root(&crd), Vec::new());
-    for (index, text) in texts.iter().enumerate().filter(|(index, _)| rules[*index] != "true") {
+    for (index, text) in texts.iter().enumerate().filter(|(index, _)| !refused.contains(index)) {
         let padded = |size: usize| {
             let mut object = sample(&crd, &spec);
             (object["spec"]["which"], object["spec"]["fine"]) = (index.into(), vec![0; size].into());
@@ -272,7 +329,10 @@ fn the_runtime_cost_limit_is_met_where_the_server_meets_it() {
         for (size, accepted) in [(last_accepted, true), (first_refused, false)] {
             if replace(&padded(size), "?dryRun=All").is_ok() != accepted {
                 let server = sizes.partition_point(|size| replace(&padded(*size), "?dryRun=All").is_ok());
-                differences.push(format!("{text}: the server refuses from {server}, not {}..={first_refused}", last_accepted + 1));
+                differences.push(format!(
+                    "{text}: the server refuses from {server}, not {}..={first_refused}",
+                    last_accepted + 1
+                ));
             }
         }
     }

@@ -80,8 +80,11 @@ fn parse_double(text: &str) -> Result<f64, Error> {
     if text.trim_start_matches(['+', '-']).get(..2).is_some_and(|prefix| prefix.eq_ignore_ascii_case("0x")) {
         return Err(Error::Limit("syncgate does not read hexadecimal floating-point numbers".into()));
     }
-    let is_written_out = !text.contains(|c: char| c.is_ascii_digit());
-    text.parse().ok().filter(|value: &f64| value.is_finite() || is_written_out).ok_or(NOT_A_NUMBER)
+    let is_digit = |c: char| c.is_ascii_digit();
+    let is_written_out = !text.contains(is_digit);
+    let separates_digits = |(at, _)| text[..at].ends_with(is_digit) && text[at + 1..].starts_with(is_digit);
+    let number = text.match_indices('_').all(separates_digits).then(|| text.replace('_', "").parse().ok());
+    number.flatten().filter(|value: &f64| value.is_finite() || is_written_out).ok_or(NOT_A_NUMBER)
 }
 
 /// Go's `%g`.

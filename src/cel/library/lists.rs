@@ -4,7 +4,6 @@ use std::cmp::Ordering;
 
 use super::operators::{add, bytes};
 use super::{Form, Price};
-use crate::cel::Shape;
 use crate::cel::compare::{order, same};
 use crate::cel::error::{Error, failed};
 use crate::cel::meter::Meter;
@@ -76,22 +75,13 @@ fn comparable<'v>(list: &List<'v>, meter: &mut Meter) -> Result<Vec<Value<'v>>, 
 
 fn sum<'v>(list: &List<'v>, meter: &mut Meter) -> Outcome<'v> {
     meter.work(list.len())?;
-    let mut items = list.iter();
-    let Some(first) = items.next() else {
-        return Ok(match list.schema().and_then(|schema| schema.element()).map(|element| element.shape()) {
-            Some(Shape::Double) => Double(0.0),
-            Some(Shape::Duration) => Duration(0),
-            _ => Int(0),
-        });
-    };
-    let first = first?;
-    let zero = match first {
-        Double(_) => Double(0.0),
-        Duration(_) => Duration(0),
-        Value::Uint(_) => Value::Uint(0),
+    let zero = match list.iter().next().transpose()? {
+        Some(Double(_)) => Double(0.0),
+        Some(Duration(_)) => Duration(0),
+        Some(Value::Uint(_)) => Value::Uint(0),
         _ => Int(0),
     };
-    items.try_fold(add(&zero, &first)?, |sum, item| add(&sum, &item?))
+    list.iter().try_fold(zero, |sum, item| add(&sum, &item?))
 }
 
 fn extreme<'v>(list: &List<'v>, wanted: Ordering, meter: &mut Meter) -> Outcome<'v> {

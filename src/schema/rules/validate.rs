@@ -52,8 +52,13 @@ struct Place {
 impl Judge<'_> {
     fn visit(&mut self, node: &Node, schema: &dyn Schema, mut place: Place, at: &Trail<'_>) {
         let Some(plan) = Plan::of(node) else { return };
+        let rules = at.field("x-kubernetes-validations");
         for (index, rule, compiled) in plan.rules(node) {
-            self.rule(node, schema, (rule, compiled), place, &at.field("x-kubernetes-validations").index(index));
+            let optional_old = rule.optional_old_self && self.version >= OPTIONAL_OLD_SELF_SINCE;
+            let Some(declarations) = Declarations::for_rule(schema, optional_old, self.version) else {
+                return self.refuse("rules need a value whose `type` is given, as must be that of its items", &rules);
+            };
+            self.rule(node, &declarations, (rule, compiled), place, &rules.index(index));
         }
         place.under_rule |= !plan.compiled.is_empty();
         if node.items.is_some() || node.additional.is_some() {
@@ -75,7 +80,7 @@ impl Judge<'_> {
     fn rule(
         &mut self,
         node: &Node,
-        schema: &dyn Schema,
+        declarations: &Declarations<'_>,
         (rule, compiled): (&Rule, &Result<Compiled, cel::Error>),
         place: Place,
         at: &Trail<'_>,
@@ -83,11 +88,7 @@ impl Judge<'_> {
         if let Err(why) = field_path::resolve(&rule.field_path, node) {
             self.out.push(Finding::new(Code::InvalidCrd, why).at(&at.field("fieldPath")));
         }
-        let (text, optional_old) =
-            (at.field("rule"), rule.optional_old_self && self.version >= OPTIONAL_OLD_SELF_SINCE);
-        let Some(declarations) = Declarations::for_rule(schema, optional_old, self.version) else {
-            return self.refuse("a rule needs a value whose `type` is given, as must be that of its items", &text);
-        };
+        let text = at.field("rule");
         let compiled = match compiled {
             Ok(compiled) => compiled,
             Err(error) => return self.fault(error, &text),
@@ -102,7 +103,7 @@ impl Judge<'_> {
         if compiled.is_transition && !place.correlated {
             let why = "`oldSelf` cannot be used inside a list, unless its `x-kubernetes-list-type` is `map`";
             self.refuse(why, &text);
-        } else if !compiled.is_transition && optional_old {
+        } else if !compiled.is_transition && rule.optional_old_self && self.version >= OPTIONAL_OLD_SELF_SINCE {
             self.refuse("it may be set only on a rule that uses `oldSelf`", &at.field("optionalOldSelf"));
         }
     }
