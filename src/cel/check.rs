@@ -215,7 +215,8 @@ impl<'s> Checker<'s, '_> {
     fn item(&mut self, item: &Item) -> Inferred<'s> {
         match self.check(&item.value)? {
             Type::Applied("optional", inner) if item.optional => Ok(inner[0].clone()),
-            found if item.optional && found != Type::Dyn => {
+            // cel-go lets `dyn` through here, and then panics on it when it compares the items.
+ found if item.optional => {
                 Err(Error::Invalid(format!("a `?` in a literal needs an optional, not {found}")))
             }
             found => Ok(found),

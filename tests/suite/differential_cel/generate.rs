@@ -56,14 +56,14 @@ const GRAMMAR: &[(&str, &str, &str)] = &[
     (
         "strings",
         "['a']; ['b', 'a']; self.words; self.set",
-        "[$string, $string]; [?$maybe]; $strings + $strings; $string.split($string); $string.split($string, $int); \
+        "[$string, $string]; [?$maybe.or(self.?text)]; $strings + $strings; $string.split($string); $string.split($string, $int); \
          $string.findAll('[a-z]?'); $strings.map(@s, $string); $strings.filter(@s, $bool); $items.map(@o, $string); \
          $bool ? $strings : $strings; $item.tags",
     ),
     (
         "map",
         "self.labels; {'app': 'web'}; {}",
-        "{$string: $string}; {'a': $string, ?'b': $maybe}; $map.transformMap(@s, v, $string); \
+        "{$string: $string}; {'a': $string, ?'b': $map[?'a'].or($maybe)}; $map.transformMap(@s, v, $string); \
          $strings.transformMapEntry(@i, @s, {$string: $string})",
     ),
     ("items", "self.ports", "$items + $items; $items.filter(@o, $bool); [$item]"),
