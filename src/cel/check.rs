@@ -216,9 +216,7 @@ impl<'s> Checker<'s, '_> {
         match self.check(&item.value)? {
             Type::Applied("optional", inner) if item.optional => Ok(inner[0].clone()),
             // cel-go lets `dyn` through here, and then panics on it when it compares the items.
- found if item.optional => {
-                Err(Error::Invalid(format!("a `?` in a literal needs an optional, not {found}")))
-            }
+            found if item.optional => Err(Error::Invalid(format!("a `?` in a literal needs an optional, not {found}"))),
             found => Ok(found),
         }
     }

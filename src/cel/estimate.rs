@@ -185,12 +185,7 @@ impl<'e> Estimator<'e, '_> {
             Price::Matches => matching(size(0), size(1)),
             Price::Find => return giving(matching(size(0), size(1)), size(0)),
             Price::Replace => {
-                let longest = match args[1].bounds().min {
-                    0 => total([size(0).saturating_add(1).saturating_mul(size(2)), size(0)]),
-                    shortest if size(2) <= shortest => size(0),
-                    shortest => size(0).div_ceil(shortest).saturating_mul(size(2)),
-                };
-                return giving(scaled(size(0), 0.2), longest);
+                return (scaled(size(0), 0.2), Some(args[0].bounds().replacing(args[1].bounds(), args[2].bounds())));
             }
             Price::Split => {
                 let pieces = call.args.get(2).and_then(Expr::as_int).map_or(size(0), i64::cast_unsigned);

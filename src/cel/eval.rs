@@ -205,6 +205,11 @@ impl<'v> Evaluator<'v, '_> {
             },
             [first, second] => {
                 let price = call.function.forms[0].price;
+                // `in` a constant list is a free lookup, and no lookup at all in `[]` (`maybeOptimizeSetMembership`).
+                let free = price == Price::InList && second.constant;
+                if free && matches!(&second.kind, Kind::List(items, _) if items.is_empty()) {
+                    return Ok(Value::Bool(false));
+                }
                 let first = match self.eval(first)? {
                     // `or` and `orValue` leave their argument alone if they do not need it.
                     full @ Value::Optional(Some(_)) if price == Price::Fallback => {
@@ -212,8 +217,7 @@ impl<'v> Evaluator<'v, '_> {
                     }
                     other => other,
                 };
-                // `in` a constant list of scalars is a free lookup (`maybeOptimizeSetMembership`).
-                let free = price == Price::InList && second.constant;
+
                 let second = self.eval(second)?;
                 self.apply(call, &[first, second], free)
             }

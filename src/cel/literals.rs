@@ -40,10 +40,14 @@ pub fn check(program: &Program, expr: &Expr, types: &[Type<'_>], mut in_format: 
         },
         _ => {}
     }
+    each_child(expr, |child| check(program, child, types, in_format))
+}
+
+fn each_child(expr: &Expr, check: impl Fn(&Expr) -> Result<(), Error>) -> Result<(), Error> {
     let mut outcome = Ok(());
     expr.for_each_child(|child| {
         if outcome.is_ok() {
-            outcome = check(program, child, types, in_format);
+            outcome = check(child);
         }
     });
     outcome
@@ -81,18 +85,23 @@ fn clauses(template: &str, args: &[Item], types: &[Type<'_>]) -> Result<(), Erro
     if verbs.len() != args.len() {
         return Err(Error::Invalid(format!("format() has {} clauses and {} arguments", verbs.len(), args.len())));
     }
-    for (verb, arg) in verbs.into_iter().zip(args) {
-        let allowed: &[&str] = match verb {
-            'd' | 'o' => &["int", "uint"],
-            'b' => &["int", "uint", "bool"],
-            'x' | 'X' => &["int", "uint", "string", "bytes"],
-            'f' | 'e' => &["double", "string"],
-            _ => &["int", "uint", "double", "bool", "string", "bytes", "timestamp", "duration", "type", "list", "map"],
-        };
-        let found = &types[arg.value.id];
-        if !(found.is_one_of(allowed) || *found == Type::Dyn || *found == Type::Null && *verb == 's') {
-            return Err(Error::Invalid(format!("format()'s %{verb} takes {}, not {found}", allowed.join(", "))));
-        }
+    verbs.into_iter().zip(args).try_for_each(|(verb, arg)| clause(*verb, &arg.value, types))
+}
+
+fn clause(verb: char, arg: &Expr, types: &[Type<'_>]) -> Result<(), Error> {
+    let allowed: &[&str] = match verb {
+        'd' | 'o' => &["int", "uint"],
+        'b' => &["int", "uint", "bool"],
+        'x' | 'X' => &["int", "uint", "string", "bytes"],
+        'f' | 'e' => &["double", "string"],
+        _ => &["int", "uint", "double", "bool", "string", "bytes", "timestamp", "duration", "type", "list", "map"],
+    };
+    let found = &types[arg.id];
+    if !(found.is_one_of(allowed) || *found == Type::Dyn || *found == Type::Null && verb == 's') {
+        return Err(Error::Invalid(format!("format()'s %{verb} takes {}, not {found}", allowed.join(", "))));
     }
-    Ok(())
+    match arg.kind {
+        Kind::List(..) | Kind::Map(_) => each_child(arg, |item| clause(verb, item, types)),
+        _ => Ok(()),
+    }
 }

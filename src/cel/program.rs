@@ -45,8 +45,8 @@ pub fn compile(text: &str) -> Result<Arc<Program>, Error> {
 
 /// Runs a recursion over a tree of this height, on a larger stack if the thread's own might not do.
 pub(super) fn with_stack<T>(height: usize, recursion: impl FnOnce() -> T) -> T {
-    /// Above what one level of the parser, the hungriest recursion, takes in an unoptimised build.
-    const BYTES_PER_LEVEL: usize = 24 << 10;
+    /// Above what one level of the parser, the hungriest recursion, takes.
+    const BYTES_PER_LEVEL: usize = if cfg!(debug_assertions) { 24 << 10 } else { 8 << 10 };
     stacker::maybe_grow(height * BYTES_PER_LEVEL, 2 * height * BYTES_PER_LEVEL, recursion)
 }
 

@@ -27,6 +27,19 @@ impl Size {
         Self { min: self.min.min(other.min), max: self.max.max(other.max) }
     }
 
+    /// The size of a string after `replace(old, new)`.
+    pub fn replacing(self, old: Self, new: Self) -> Self {
+        let bound = |text: u64, old: u64, new: u64, keeps_size: bool| match old {
+            0 => text.saturating_add(1).saturating_mul(new).saturating_add(text),
+            _ if keeps_size => text,
+            _ => text.div_ceil(old).saturating_mul(new),
+        };
+        Self {
+            min: bound(self.min, old.max, new.min, old.max <= new.min),
+            max: bound(self.max, old.min, new.max, new.max <= old.min),
+        }
+    }
+
     pub fn plus(self, other: Self) -> Self {
         Self { min: self.min.saturating_add(other.min), max: self.max.saturating_add(other.max) }
     }

@@ -32,7 +32,7 @@ macro_rules! ordering {
         form!($name, Price::Order, TEXT_ORDER, |cx| [a @ (String(_) | Bytes(_)), b] => Bool($holds(order_text(cx, a, b)?)))
     };
     ($name:literal, scalar, $holds:expr) => {
-        form!($name, Price::Unit, SCALAR_ORDER, [a, b] => Bool($holds(order(a, b)?)))
+        form!($name, Price::Unit, SCALAR_ORDER, [a, b] if !matches!(a, String(_) | Bytes(_)) => Bool($holds(order(a, b)?)))
     };
 }
 
@@ -40,14 +40,14 @@ pub const FORMS: &[Form] = &[
     form!("!_", Price::Unit, ["(bool) bool"], [Bool(value)] => Bool(!value)),
     form!("_==_", Price::Equality, ["(A,A) bool"], |cx| [a, b] => Bool(equal(a, b, cx.meter)?)),
     form!("_!=_", Price::Equality, ["(A,A) bool"], |cx| [a, b] => Bool(!same(a, b, cx.meter)?)),
-    ordering!("_<_", text, Ordering::is_lt),
     ordering!("_<_", scalar, Ordering::is_lt),
-    ordering!("_<=_", text, Ordering::is_le),
+    ordering!("_<_", text, Ordering::is_lt),
     ordering!("_<=_", scalar, Ordering::is_le),
-    ordering!("_>_", text, Ordering::is_gt),
+    ordering!("_<=_", text, Ordering::is_le),
     ordering!("_>_", scalar, Ordering::is_gt),
-    ordering!("_>=_", text, Ordering::is_ge),
+    ordering!("_>_", text, Ordering::is_gt),
     ordering!("_>=_", scalar, Ordering::is_ge),
+    ordering!("_>=_", text, Ordering::is_ge),
     form!("@in", Price::InList, ["(A,list(A)) bool"], |cx| [item, List(list)] => Bool(contains(list, item, cx.meter)?)),
     form!("@in", Price::Unit, ["(A,map(A,B)) bool"], |cx| [key, Map(map)] => {
         cx.meter.scan(bytes(key).len())?;
