@@ -28,6 +28,7 @@ mod value;
 pub use declarations::{Declarations, Expect};
 pub use error::Error;
 pub use library::authorizer::{Access, Decision};
+pub use meter::Account;
 pub use program::{Program, compile};
 pub use schema::{Schema, Shape, Uniqueness};
 pub use scope::{Scope, Subject};

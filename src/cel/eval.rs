@@ -9,7 +9,7 @@ use super::Declarations;
 use super::ast::{Access, Call, Expr, FoldKind, Item, Kind, Literal};
 use super::error::{Error, MISMATCH, failed};
 use super::library::{Context, Price, authorizer};
-use super::meter::{LIST_COST, MAP_COST, Meter, Tariff};
+use super::meter::{Account, LIST_COST, MAP_COST, Meter, Tariff};
 use super::program::{Program, with_stack};
 use super::types::Type;
 use super::value::{Entries, Key, List, Map, Outcome, Value};
@@ -33,9 +33,9 @@ pub trait Host<'v> {
     }
 }
 
-/// Evaluates a program, and says what the server is sure to count for it.
-pub fn evaluate<'v>(program: &'v Program, host: &dyn Host<'v>, tariff: Tariff) -> (Outcome<'v>, u64) {
-    with_stack(program.height, || evaluate_part(program, &program.root, host, tariff))
+/// Evaluates a program, and adds what that takes to the account.
+pub fn evaluate<'v>(program: &'v Program, host: &dyn Host<'v>, tariff: Tariff, account: &Account) -> Outcome<'v> {
+    with_stack(program.height, || evaluate_part(program, &program.root, host, tariff, account))
 }
 
 pub fn evaluate_part<'v>(
@@ -43,11 +43,14 @@ pub fn evaluate_part<'v>(
     expr: &'v Expr,
     host: &dyn Host<'v>,
     tariff: Tariff,
-) -> (Outcome<'v>, u64) {
+    account: &Account,
+) -> Outcome<'v> {
+    account.proceed()?;
     let mut evaluator =
         Evaluator { program, host, types: OnceCell::new(), locals: Vec::new(), meter: Meter::new(tariff) };
     let outcome = evaluator.eval(expr);
-    (evaluator.meter.finish().and(outcome), evaluator.meter.cost)
+    account.add(&evaluator.meter);
+    evaluator.meter.finish().and(outcome)
 }
 
 struct Evaluator<'v, 'h> {

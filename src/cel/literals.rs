@@ -5,7 +5,7 @@ use super::ast::{Call, Expr, Item, Kind};
 use super::eval::{Host, evaluate_part};
 use super::library::Price;
 use super::library::printf::{Piece, pieces};
-use super::meter::Tariff;
+use super::meter::{Account, Tariff};
 use super::types::Type;
 use super::value::Outcome;
 use super::{Error, Program};
@@ -19,10 +19,12 @@ pub fn check(program: &Program, expr: &Expr, types: &[Type<'_>], mut in_format: 
             homogeneous(entries.iter().map(|(key, _)| &types[key.id]))?;
             homogeneous(entries.iter().map(|(_, item)| item_type(item, types)))?;
         }
-        Kind::Call(call) if expr.constant => match evaluate_part(program, expr, &NoVariables, Tariff::default()).0 {
-            Err(Error::Failed(why)) => return Err(invalid_constant(call, &why)),
-            other => _ = other?,
-        },
+        Kind::Call(call) if expr.constant => {
+            match evaluate_part(program, expr, &NoVariables, Tariff::default(), &Account::default()) {
+                Err(Error::Failed(why)) => return Err(invalid_constant(call, &why)),
+                other => _ = other?,
+            }
+        }
         Kind::Call(call) => match (call.function.forms[0].price, &call.args[..]) {
             (Price::Matches | Price::Find, [text, pattern, ..]) => {
                 // Besides the pattern, `ValidateRegexLiterals` takes the text of `matches(text, pattern)` for one.

@@ -1,5 +1,7 @@
 //! What one evaluation costs on the server (cel-go's `CostTracker`), and the bounds on our own time and memory.
 
+use std::cell::Cell;
+
 use super::Error;
 use super::library::Price;
 use super::value::{Outcome, Value};
@@ -13,6 +15,9 @@ const MAX_WORK: u64 = 30_000_000;
 
 /// Bytes allocated in one evaluation. The server's limit pays for ten million characters, or a million items.
 const MAX_MEMORY: u64 = 64 << 20;
+
+/// The same steps, with two bytes allocated for one, in all the evaluations of one object's rules or of one policy.
+const MAX_TOTAL_WORK: u64 = 3 * MAX_WORK;
 
 /// Making a list (`ListCreateBaseCost`).
 pub const LIST_COST: u64 = 10;
@@ -44,6 +49,32 @@ pub struct Tariff {
     pub strict: bool,
     /// Whether a schema types the variables. An operator on `dyn` operands costs 1, whatever their size.
     pub typed: bool,
+}
+
+/// What a series of evaluations has used.
+#[derive(Debug, Default)]
+pub struct Account {
+    cost: Cell<u64>,
+    work: Cell<u64>,
+}
+
+impl Account {
+    /// The runtime cost that the server is sure to have counted.
+    pub fn cost(&self) -> u64 {
+        self.cost.get()
+    }
+
+    pub(super) fn add(&self, meter: &Meter) {
+        self.cost.update(|cost| cost.saturating_add(meter.cost));
+        self.work.update(|work| work.saturating_add(meter.work).saturating_add(meter.memory / 2));
+    }
+
+    pub(super) fn proceed(&self) -> Result<(), Error> {
+        if self.work.get() > MAX_TOTAL_WORK {
+            return Err(Error::Limit("the expressions before it took all the steps that syncgate allows".into()));
+        }
+        Ok(())
+    }
 }
 
 #[derive(Debug, Default)]

@@ -8,7 +8,7 @@ use serde_json::Value as Json;
 use super::eval::{Host, evaluate};
 use super::library::KNOWN_UP_TO;
 use super::library::authorizer::{Callback, Step};
-use super::meter::Tariff;
+use super::meter::{Account, Tariff};
 use super::value::{Outcome, Value};
 use super::{Access, Declarations, Error, Program, Schema};
 use crate::syntax::Version;
@@ -26,7 +26,7 @@ pub struct Scope<'a> {
     bound: Vec<(&'a str, &'a Json)>,
     composed: Vec<Composed<'a>>,
     authorizer: Option<(Callback<'a>, Access)>,
-    spent: Cell<u64>,
+    account: Account,
 }
 
 struct Composed<'a> {
@@ -40,7 +40,7 @@ impl<'a> Scope<'a> {
     /// An empty scope on a server of this release.
     pub fn new(version: Version) -> Self {
         let tariff = Tariff { strict: version >= Version(32), typed: false };
-        Self { tariff, bound: Vec::new(), composed: Vec::new(), authorizer: None, spent: Cell::new(0) }
+        Self { tariff, bound: Vec::new(), composed: Vec::new(), authorizer: None, account: Account::default() }
     }
 
     /// Binds a variable such as `object`. Bind null for one that is absent.
@@ -79,7 +79,7 @@ impl<'a> Scope<'a> {
 
     /// The runtime cost that the server is sure to have counted for all evaluations so far.
     pub fn spent(&self) -> u64 {
-        self.spent.get()
+        self.account.cost()
     }
 
     fn run<'v>(&self, program: &'v Program, visible: usize, callers: usize) -> (Outcome<'v>, usize)
@@ -91,8 +91,7 @@ impl<'a> Scope<'a> {
         if frame.callers > MAX_CHAIN_HEIGHT {
             return too_long();
         }
-        let (outcome, cost) = evaluate(program, &frame, self.tariff);
-        self.spent.set(self.spent.get().saturating_add(cost));
+        let outcome = evaluate(program, &frame, self.tariff, &self.account);
         let height = program.height + frame.used.get();
         if height > MAX_CHAIN_HEIGHT { too_long() } else { (outcome, height) }
     }
@@ -161,16 +160,14 @@ pub struct Subject<'a> {
 impl Subject<'_> {
     const TARIFF: Tariff = Tariff { strict: true, typed: true };
 
-    /// Evaluates a rule. Also gives the runtime cost that the server is sure to count.
-    pub fn test(&self, program: &Program) -> (Result<bool, Error>, u64) {
-        let (outcome, cost) = evaluate(program, self, Self::TARIFF);
-        (outcome.and_then(condition), cost)
+    /// Evaluates a rule.
+    pub fn test(&self, program: &Program, account: &Account) -> Result<bool, Error> {
+        evaluate(program, self, Self::TARIFF, account).and_then(condition)
     }
 
-    /// The same for a `messageExpression`. Gives no text where the server would fall back on `message`.
-    pub fn message(&self, program: &Program) -> (Option<String>, u64) {
-        let (outcome, cost) = evaluate(program, self, Self::TARIFF);
-        (message(outcome), cost)
+    /// Evaluates a `messageExpression`. Gives nothing where the server would fall back on `message`.
+    pub fn message(&self, program: &Program, account: &Account) -> Option<String> {
+        message(evaluate(program, self, Self::TARIFF, account))
     }
 }
 

@@ -182,6 +182,15 @@ fn time_and_memory_are_bounded() {
 }
 
 #[test]
+fn a_series_of_evaluations_is_bounded_too() {
+    // The server prices `+` on `dyn` strings at 1, however long they are.
+    let (text, program) = (json!("a".repeat(1 << 20)), compile("(object + object).size() > 0").unwrap());
+    let mut scope = Scope::new(Version(34));
+    scope.bind("object", &text);
+    assert!(matches!((0..100).find_map(|_| scope.test(&program).err()), Some(Error::Limit(_))));
+}
+
+#[test]
 fn a_long_chain_of_variables_is_refused_without_overflowing_the_stack() {
     let names = Vec::from_iter((0..3_000).map(|n| format!("v{n}")));
     let programs = Vec::from_iter(names.iter().map(|name| compile(&format!("[variables.{name}]")).unwrap()));

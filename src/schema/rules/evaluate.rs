@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use super::typing::Resource;
 use super::{Plan, field_path};
-use crate::cel::{self, Schema, Subject};
+use crate::cel::{self, Account, Schema, Subject};
 use crate::finding::{Code, Finding, Severity};
 use crate::schema::check::validate::{StoredItems, is_unchanged};
 use crate::schema::{Node, Rule};
@@ -26,11 +26,11 @@ pub fn evaluate(
     out: &mut Vec<Finding>,
 ) {
     let schema: &dyn Schema = if is_resource { &Resource(node) } else { node };
-    Walk { spent: 0, is_root: true, out }.visit(node, schema, value, old, None, at);
+    Walk { account: Account::default(), is_root: true, out }.visit(node, schema, value, old, None, at);
 }
 
 struct Walk<'o> {
-    spent: u64,
+    account: Account,
     is_root: bool,
     out: &'o mut Vec<Finding>,
 }
@@ -104,12 +104,13 @@ impl Walk<'_> {
             if is_transition && subject.old.is_none() && !rule.optional_old_self {
                 continue;
             }
-            let (outcome, cost) = match compiled {
-                Ok(compiled) => Subject { optional_old: rule.optional_old_self, ..subject }.test(&compiled.program),
-                Err(error) => (Err(error.clone()), 0),
+            let outcome = match compiled {
+                Ok(compiled) => {
+                    Subject { optional_old: rule.optional_old_self, ..subject }.test(&compiled.program, &self.account)
+                }
+                Err(error) => Err(error.clone()),
             };
-            self.spent = self.spent.saturating_add(cost);
-            if self.spent > BUDGET && outcome != Err(cel::Error::Cost) {
+            if self.account.cost() > BUDGET && outcome != Err(cel::Error::Cost) {
                 let message = "the CRD's rules cost more on this object than the API server allows";
                 self.out.push(Finding::new(Code::RuleFailed, message).at(at).help("make its lists or strings shorter"));
                 return None;
@@ -121,10 +122,7 @@ impl Walk<'_> {
                     self.out
                         .push(finding.help("the stored object has the same value, so it is allowed until it changes"));
                 }
-                Ok(false) => {
-                    let finding = self.broken(node, rule, subject, at);
-                    self.out.push(finding);
-                }
+                Ok(false) => self.out.push(self.broken(node, rule, subject, at)),
                 Err(error) => {
                     self.out.push(unevaluated(rule, &error).at(at));
                     // The server stops at its cost limit. Our own limits would cost as much again for each next value.
@@ -137,10 +135,9 @@ impl Walk<'_> {
         Some(())
     }
 
-    fn broken(&mut self, node: &Node, rule: &Rule, subject: Subject<'_>, at: &Trail<'_>) -> Finding {
+    fn broken(&self, node: &Node, rule: &Rule, subject: Subject<'_>, at: &Trail<'_>) -> Finding {
         let program = Some(&rule.message_expression).filter(|text| !text.is_empty()).map(|text| cel::compile(text));
-        let (computed, cost) = program.and_then(Result::ok).map_or((None, 0), |program| subject.message(&program));
-        self.spent = self.spent.saturating_add(cost);
+        let computed = program.and_then(Result::ok).and_then(|program| subject.message(&program, &self.account));
         let message = computed.unwrap_or_else(|| match rule.message.trim() {
             "" => format!("the value breaks the rule `{}`", one_line(&rule.rule)),
             message => message.into(),
