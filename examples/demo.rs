@@ -16,6 +16,10 @@ use syncgate::syntax::{Identity, Json};
 const SYNC: &str = "examples/demo/sync.yaml";
 
 fn main() -> ExitCode {
+    // With arguments, this program is the `syncgate` that the demo runs.
+    if std::env::args_os().len() > 1 {
+        return syncgate::cli::run();
+    }
     std::env::set_current_dir(env!("CARGO_MANIFEST_DIR")).expect("the checkout");
     println!("Starting etcd, kube-apiserver and kube-controller-manager, with three policy webhooks.");
     let plane = ControlPlane::start_with_controllers();

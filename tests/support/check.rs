@@ -8,29 +8,18 @@ use std::{
     sync::LazyLock,
 };
 
-use serde_json::Value;
 use syncgate::finding::{Code, Finding, ObjectReport, Report, Verdict};
 
 use super::ControlPlane;
 
-/// The path of the `syncgate` binary. Cargo builds it for tests and benchmarks; for an example it is built here.
+/// The path of the `syncgate` binary. Cargo builds none for an example, so there it is the example itself, whose `main`
+/// must hand any arguments to `syncgate::cli::run`.
 pub fn binary() -> &'static Path {
     static BINARY: LazyLock<PathBuf> = LazyLock::new(|| match option_env!("CARGO_BIN_EXE_syncgate") {
         Some(path) => path.into(),
-        None => build(),
+        None => std::env::current_exe().expect("our own path"),
     });
     &BINARY
-}
-
-fn build() -> PathBuf {
-    let mut cargo = Command::new(env!("CARGO"));
-    // With the examples, dependencies keep the features that they were just built with, and are not built again.
-    cargo.args(["build", "--quiet", "--bins", "--examples", "--message-format=json-render-diagnostics"]);
-    cargo.args((!cfg!(debug_assertions)).then_some("--release")).current_dir(env!("CARGO_MANIFEST_DIR"));
-    let messages = cargo.stderr(Stdio::inherit()).output().expect("cargo").stdout;
-    let messages = serde_json::Deserializer::from_slice(&messages).into_iter::<Value>().flatten();
-    let mut built = messages.filter(|message| message["target"]["name"] == "syncgate");
-    built.find_map(|message| message["executable"].as_str().map(PathBuf::from)).expect("syncgate builds")
 }
 
 /// The `syncgate` binary, cut off from the user's own clusters, proxies and settings.

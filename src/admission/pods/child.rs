@@ -26,6 +26,8 @@ const MINUTES: &str = "30000000";
 pub struct Child {
     /// The Pod, with its controller's labels, owner reference, volumes and a name that no real Pod has.
     pub pod: Value,
+    /// Whether the controller names it. If not, it sends only `generateName`, and mutating admission sees no name.
+    pub is_named: bool,
     /// Where its template is in the workload.
     pub template: FieldPath,
     /// The controller's service account.
@@ -94,7 +96,7 @@ pub fn child_of(workload: &Value) -> Option<Child> {
     let idle = ["replicas", "parallelism", "completions"].iter().any(|count| spec[count] == 0)
         || [&spec["paused"], &spec["suspend"], &workload["spec"]["suspend"]].into_iter().any(Json::is_true);
     let controller = User::service_account("kube-system", controller);
-    Some(Child { pod, template: template_path.into(), controller, idle })
+    Some(Child { pod, is_named: kind == "StatefulSet", template: template_path.into(), controller, idle })
 }
 
 fn cut(text: &str, length: usize) -> &str {

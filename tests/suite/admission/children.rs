@@ -25,9 +25,11 @@ fn each_controller_makes_the_pod_that_we_foresee() {
     let plane = ControlPlane::shared_with_controllers();
     let namespace = plane.namespace("children");
     let recorder = Webhook::start(|_| allow());
-    let mut configuration = recorder.validating(&format!("{namespace}.example.com"), &namespace);
-    configuration["webhooks"][0]["rules"][0]["resources"] = json!(["pods"]);
-    plane.apply_all(&[configuration]);
+    plane.apply_all(&[Webhook::mutating, Webhook::validating].map(|configure| {
+        let mut configuration = configure(&recorder, &format!("{namespace}.example.com"), &namespace);
+        configuration["webhooks"][0]["rules"][0]["resources"] = json!(["pods"]);
+        configuration
+    }));
 
     for (number, case) in rows(WORKLOADS).into_iter().enumerate() {
         let name = format!("w{number}");
@@ -40,15 +42,17 @@ fn each_controller_makes_the_pod_that_we_foresee() {
         let workload = object(case[0].text(), case[1].text(), &namespace, &name, json!({"spec": spec}));
         plane.apply_all(std::slice::from_ref(&workload));
         plane.hasten(&workload);
-        let theirs = wait_for(&format!("the Pod of {case}"), || {
-            recorder.calls().into_iter().find(|call| call["object"]["metadata"]["labels"]["app"] == name)
+        let [before_mutation, theirs] = wait_for(&format!("the Pod of {case}"), || {
+            let mut calls =
+                recorder.calls().into_iter().filter(|call| call["object"]["metadata"]["labels"]["app"] == name);
+            Some([calls.next()?, calls.next()?])
         });
 
         let child = pods::child_of(&workload).unwrap();
         assert_eq!(child.template.get(&workload).unwrap()["metadata"]["labels"]["app"], name);
         assert_eq!(theirs["userInfo"]["username"], child.controller.username);
         assert_eq!(theirs["userInfo"]["groups"], json!(child.controller.groups));
-        assert!(!child.idle);
+        assert_eq!((child.idle, child.is_named), (false, before_mutation["name"].is_string()), "{case}");
         let ours =
             plane.client(ENGINE).post(&format!("/api/v1/namespaces/{namespace}/pods?dryRun=All"), &child.pod).ok();
         assert_eq!(outline(&ours), outline(&theirs["object"]), "{case}");
