@@ -105,7 +105,7 @@ fn builtin(kind: &Kind, mut manifest: Value, write: &Write<'_>, out: &mut Vec<Fi
     // A null that is merged deletes a field, so it has to last until then.
     let merges = write.old.is_some() && write.method != Method::Replace;
     Decoder { keep_nulls: merges, ..Decoder::new(kind, write, out) }.builtin(&mut manifest);
-    let mut object = merged(kind, manifest, write, out);
+    let mut object = merged(kind, manifest, write, out).unwrap_or_else(Value::clone);
     if merges {
         let mut again = Vec::new();
         Decoder::new(kind, write, &mut again).builtin(&mut object);
@@ -130,7 +130,10 @@ fn custom(kind: &Kind, mut manifest: Value, write: &Write<'_>, out: &mut Vec<Fin
             decode::check_stored(kind, stored, write, out);
         }
     }
-    let mut object = merged(kind, manifest, write, out);
+    let mut object = match merged(kind, manifest, write, out) {
+        Ok(object) => object,
+        Err(untouched) => return untouched.clone(),
+    };
     Decoder::new(kind, write, out).all_metadata(&mut object);
     let prune = |object: &mut Value, unknown: Unknown, out: &mut Vec<Finding>| {
         normalize::prune(schema, true, object, &Trail::Root, &mut |parent, at| unknown.report(schema, parent, at, out));
@@ -163,34 +166,39 @@ fn custom(kind: &Kind, mut manifest: Value, write: &Write<'_>, out: &mut Vec<Fin
     object
 }
 
-fn merged(kind: &Kind, manifest: Value, write: &Write<'_>, out: &mut Vec<Finding>) -> Value {
-    match (write.old, write.method) {
+/// The manifest merged with any stored object. `Err` is the stored object, where kubectl would send nothing.
+fn merged<'a>(kind: &Kind, manifest: Value, write: &Write<'a>, out: &mut Vec<Finding>) -> Result<Value, &'a Value> {
+    Ok(match (write.old, write.method) {
         (None, _) | (_, Method::Replace) => manifest,
         (Some(stored), Method::ServerApply) => merge::apply(kind, manifest, stored, write, out),
         (Some(stored), Method::ClientApply) => match patch::three_way(kind, &manifest, stored) {
             Ok(Some(patch)) => patch::apply(kind, &patch, stored),
-            Ok(None) => stored.clone(),
+            Ok(None) => return Err(stored),
             Err(reason) => {
                 out.push(Finding::new(Code::InvalidValue, format!("client-side apply cannot make a patch: {reason}")));
                 manifest
             }
         },
-    }
+    })
 }
 
 /// Appends the faults of a schema's own default (`defaulting.ValidateDefaults`). It is checked as written, without the
 /// defaults of its fields.
-pub(super) fn check_default(node: &Node, version: Version, at: &Trail<'_>, out: &mut Vec<Finding>) {
+pub(super) fn check_default(node: &Node, is_root: bool, version: Version, at: &Trail<'_>, out: &mut Vec<Finding>) {
     let Some(mut default) = node.default.clone() else { return };
     let mut found = Vec::new();
-    normalize::prune(node, false, &mut default, at, &mut |parent, at| {
+    let is_resource = is_root || node.embedded;
+    if let Some(fields) = default.as_object().filter(|_| is_root && !node.embedded) {
+        resource::check_type_fields(fields, at, &mut found);
+    }
+    normalize::prune(node, is_resource, &mut default, at, &mut |parent, at| {
         Unknown::Refused.report(node, parent, at, &mut found)
     });
     Decoder::lax(node, version, &mut found).embedded_metadata(node, &mut default, at);
     let validator = Validator { is_default: true, ..Validator::new(version) };
-    validator.run(node, node.embedded, &default, None, at, &mut found);
+    validator.run(node, is_resource, &default, None, at, &mut found);
     if !found.iter().any(Finding::is_error) {
-        validator.run(node, node.embedded, &default, Some(&default), at, &mut found);
+        validator.run(node, is_resource, &default, Some(&default), at, &mut found);
     }
     out.extend(found.into_iter().filter(Finding::is_error).map(|fault| Finding {
         code: Code::InvalidCrd,

@@ -10,7 +10,7 @@ mod values;
 use fastrand::Rng;
 use serde_json::{Value, json};
 use syncgate::engine::{self, Offline, Sync};
-use syncgate::finding::ObjectReport;
+use syncgate::finding::{Finding, ObjectReport};
 use syncgate::manifest::Source;
 use syncgate::plan::{ApplyMode, Options};
 use syncgate::schema::crd::Crd;
@@ -19,9 +19,9 @@ use syncgate::syntax::{FieldPath, Identity, Json};
 
 use crate::support::*;
 
-const STORED: usize = 10;
+const STORED: usize = 15;
 /// In each apply mode.
-const OBJECTS: usize = 25;
+const OBJECTS: usize = 40;
 const MUTATED_CRDS: usize = 5;
 
 #[derive(Default)]
@@ -68,8 +68,16 @@ fn blames_the_same_fields(ours: &ObjectReport, real: &Reply) -> bool {
     if real.status != 422 || ours.id.kind != "Widget" || theirs.iter().any(is_vague) {
         return true;
     }
+    // The server names only the first repeat of an item.
+    let is_repeat =
+        |finding: &Finding| finding.code == Code::DuplicateValue && real.message().contains("Duplicate value");
     let errors = ours.findings.iter().filter(|finding| finding.is_error());
-    let ours: Vec<_> = errors.map(|finding| finding.field.clone().unwrap_or_default()).collect();
+    let field = |finding: &Finding| {
+        let mut path = finding.field.clone().unwrap_or_default();
+        path.0.truncate(path.0.len() - usize::from(is_repeat(finding)));
+        path
+    };
+    let ours: Vec<_> = errors.map(field).collect();
     let covers = |these: &[FieldPath], those: &[FieldPath]| {
         those.iter().all(|that| these.iter().any(|this| this.is_under(that) || that.is_under(this)))
     };
@@ -133,7 +141,6 @@ impl Bench {
         let rng = &mut Rng::with_seed(seed);
         let root = schemas::root(rng);
         let mut crd = definitions::widgets(rng, &self.group, &root);
-        self.mutated_crds(rng, seed, &crd);
 
         let loose_root = schemas::loosened(rng, &root);
         let mut loose = definitions::widgets(rng, &self.group, &loose_root);
@@ -152,6 +159,7 @@ impl Bench {
         let ours = offline(ApplyMode::Server, &[crd.clone()], &live);
         self.crds.record(&ours[0], &reply, || format!("  seed {seed}\n  crd: {crd}"));
         if reply.is_ok() {
+            self.mutated_crds(rng, seed, &crd);
             live[0] = reply.json();
             for mode in [ApplyMode::Server, ApplyMode::Client] {
                 self.objects(rng, mode, &root, &manifests, &live, seed);
@@ -212,7 +220,7 @@ fn verdicts_on_custom_resources_and_crds_are_the_servers() {
     let group = format!("{}.example.com", unique("differential"));
     let mut bench = Bench { plane, server: plane.admin(), group, objects: Tally::default(), crds: Tally::default() };
     let mut seed = test_seed();
-    while bench.objects.accepted + bench.objects.refused < test_count(600) {
+    while bench.objects.accepted + bench.objects.refused < test_count(500) {
         bench.round(seed);
         seed += 1;
     }

@@ -167,7 +167,12 @@ impl<'a> Decoder<'a> {
     fn fields(&mut self, node: &'a Node, fields: &mut Map<String, Value>, at: &Trail<'_>, mut reading: Reading<'a>) {
         let is_resource = !reading.go && (node.embedded || matches!(at, Trail::Root));
         let closed = node.checks.as_ref().is_some_and(|checks| checks.closed);
-        let takes_any = !closed && (reading.open || node.properties.is_empty() && !is_resource);
+        let is_bare = if reading.go && !reading.typed {
+            node.ty == Type::Any || go_types::is_raw(node, at)
+        } else {
+            node.properties.is_empty()
+        };
+        let takes_any = !closed && (reading.open || is_bare && !is_resource);
         if reading.go && matches!(at, Trail::Field(_, "openAPIV3Schema")) && reading.schema_of_schemas.is_none() {
             reading.schema_of_schemas = Some(node);
         }

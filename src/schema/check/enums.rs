@@ -15,8 +15,8 @@ const GATED: &[(&str, Option<Version>)] = &[
     ("supplementalGroupsPolicy", Some(Version(33))),
 ];
 
-/// Before this release a StatefulSet's claim templates are not validated.
-const CLAIM_TEMPLATES: Version = Version(33);
+/// Before this release a StatefulSet's Pod and claim templates are not validated, apart from `restartPolicy`.
+const STATEFUL_TEMPLATES: Version = Version(34);
 
 /// The fields in which an empty string is neither replaced by a default nor taken for absence.
 const NEVER_EMPTY: &[&str] = &[
@@ -49,9 +49,10 @@ pub(super) fn check(kind: &str, node: &Node, value: &Value, at: &Trail<'_>, vers
     let text = value.as_str()?;
     let path = FieldPath::from(at);
     let is_under = |field: &str| path.0.iter().any(|step| step.name() == field);
+    let in_template = is_under("volumeClaimTemplates") || is_under("template") && !is_under("restartPolicy");
     let unread = is_under("status")
         || is_under("inlineVolumeSpec")
-        || is_under("volumeClaimTemplates") && version < CLAIM_TEMPLATES
+        || kind == "StatefulSet" && version < STATEFUL_TEMPLATES && in_template
         || is_under("devices") && (is_under("taints") || is_under("tolerations"))
         || GATED.iter().any(|(field, since)| is_under(field) && since.is_none_or(|since| version < since));
     let refuses_empty = match *at {

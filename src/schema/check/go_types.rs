@@ -75,6 +75,6 @@ pub(super) fn read(node: &Node, value: &mut Value, at: &Trail<'_>, applied: bool
 }
 
 /// Whether this is a `RawExtension`. A CRD's `subresources.status`, an empty struct, has the same schema.
-fn is_raw(node: &Node, at: &Trail<'_>) -> bool {
+pub(super) fn is_raw(node: &Node, at: &Trail<'_>) -> bool {
     node.properties.is_empty() && node.additional.is_none() && !matches!(at, Trail::Field(_, "status"))
 }

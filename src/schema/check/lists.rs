@@ -24,6 +24,10 @@ pub(super) fn check_unique(list: &Node, items: &[Value], at: &Trail<'_>, quoting
         return;
     }
     let mut seen = HashMap::with_capacity(items.len());
+    let has_keys = |item: &Value| item.is_object() || item.is_null();
+    if list.list_type != ListType::Set && !items.iter().all(has_keys) {
+        return;
+    }
     for (index, item) in items.iter().enumerate() {
         let first = *seen.entry(identity(list, item)).or_insert(index);
         if first == index {

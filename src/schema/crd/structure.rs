@@ -92,7 +92,7 @@ pub(super) fn validate(judge: &mut Judge<'_>, spec: &Value, old_spec: Option<&Va
         // Defaults and rules are judged once for a schema that versions share, and not again for a stored one.
         let root = compiler.node(schema);
         if judged.insert(root.digest) {
-            defaults(&root, judge, at);
+            defaults(&root, true, judge, at);
             if !judge.out[before..].iter().any(Finding::is_error) {
                 rules::validate(&root, judge.release, at, judge.out);
             }
@@ -101,18 +101,18 @@ pub(super) fn validate(judge: &mut Judge<'_>, spec: &Value, old_spec: Option<&Va
 }
 
 /// The server skips the defaults below `additionalProperties`.
-fn defaults(node: &Node, judge: &mut Judge<'_>, at: &Trail<'_>) {
-    check_default(node, judge.release, &at.field("default"), judge.out);
+fn defaults(node: &Node, is_root: bool, judge: &mut Judge<'_>, at: &Trail<'_>) {
+    check_default(node, is_root, judge.release, &at.field("default"), judge.out);
     if !node.defaults_below {
         return;
     }
     let mut fields: Vec<_> = node.properties.iter().collect();
     fields.sort_by_key(|(name, _)| *name);
     for (name, field) in fields {
-        defaults(field, judge, &at.field("properties").key(name));
+        defaults(field, false, judge, &at.field("properties").key(name));
     }
     if let Some(items) = &node.items {
-        defaults(items, judge, &at.field("items"));
+        defaults(items, false, judge, &at.field("items"));
     }
 }
 

@@ -68,7 +68,7 @@ pub(super) fn release(shape: Shape<'_>, value: &mut Value, last: &Owned, kept: &
     match value {
         Value::Object(fields) => fields.retain(|name, field| {
             let inner = shape.field(name);
-            inner.is_ownerless(field)
+            shape.has_ownerless(name, field)
                 || stays(inner, field, shape.declares(name), last.fields.get(name), kept.fields.get(name))
         }),
         Value::Array(items) => items.retain_mut(|item| {

@@ -64,7 +64,7 @@ impl Owned {
         for (name, field) in value.entries() {
             let inner = shape.field(name);
             let is_filled = defaults == Defaults::Filled && inner.default() == Some(field);
-            if is_filled || inner.is_ownerless(field) {
+            if is_filled || shape.has_ownerless(name, field) {
                 continue;
             }
             let owned = self.fields.entry(name.clone()).or_default();

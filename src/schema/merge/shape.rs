@@ -4,7 +4,7 @@ use serde_json::{Map, Value};
 
 use crate::schema::builtin::Builtins;
 use crate::schema::{Kind, ListType, Node};
-use crate::syntax::Version;
+use crate::syntax::{Json, Version};
 
 /// A place in a schema. Where there is none, as under `x-kubernetes-preserve-unknown-fields`, mappings divide by key
 /// and lists do not divide.
@@ -68,9 +68,18 @@ impl<'a> Shape<'a> {
         }
     }
 
-    /// Whether no manager can own this value: an empty list of items, unlike an empty mapping, states nothing.
+    /// Whether no manager can own this value, as a declared field. An empty list of items, unlike an empty mapping,
+    /// states nothing, and nor does a mapping of such fields.
     pub fn is_ownerless(self, value: &Value) -> bool {
-        self.divides_list() && value.as_array().is_some_and(Vec::is_empty)
+        match value {
+            Value::Array(items) => self.divides_list() && items.is_empty(),
+            _ => self.has_parts(value) && value.entries().all(|(name, field)| self.has_ownerless(name, field)),
+        }
+    }
+
+    /// Whether no manager can own this field. A key that the schema does not name is always owned.
+    pub fn has_ownerless(self, name: &str, field: &Value) -> bool {
+        self.declares(name) && self.field(name).is_ownerless(field)
     }
 
     /// What names an item of this list, as JSON: its key fields, with their defaults, or in a set the item itself.

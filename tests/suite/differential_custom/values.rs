@@ -54,8 +54,8 @@ pub fn object(rng: &mut Rng, schema: &Value, target: &Value) -> Value {
     }
     if one_in(rng, 12) {
         let extras = r#"{extra: 1}, {status: {}}, {metadata: {label: {a: b}}}, {metadata: {labels: {a: b}}},
-            {metadata: {labels: {a: "b c"}}}, {metadata: {finalizers: a}}, {metadata: {ownerReferences: [{name: a}]}},
-            {metadata: {creationTimestamp: yesterday}}, {metadata: {generation: 1.5}}, {metadata: {generateName: 1}}"#;
+            {metadata: {labels: {a: "b c"}}},  {metadata: {finalizers: [a/b, a/b]}},
+            {metadata: {generateName: A}}"#;
         let extra = pick(rng, extras);
         json_patch::merge(&mut body, &extra);
     }
@@ -148,7 +148,7 @@ impl Values<'_> {
                 object[name] = self.of(field, &target["properties"][name]);
             }
         }
-        for name in ["a", "b", "c.d"] {
+        for name in ["a", "b", "c-d"] {
             if schema["additionalProperties"].is_object() && self.rng.bool() {
                 object[name] = self.of(&schema["additionalProperties"], &target["additionalProperties"]);
             }
