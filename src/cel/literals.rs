@@ -19,6 +19,13 @@ pub fn check(program: &Program, expr: &Expr, types: &[Type<'_>], mut in_format: 
             homogeneous(entries.iter().map(|(key, _)| &types[key.id]))?;
             homogeneous(entries.iter().map(|(_, item)| item_type(item, types)))?;
         }
+        Kind::Index(pair, _) if pair[1].constant => {
+            if evaluate_part(program, &pair[1], &NoVariables, Tariff::default(), &Account::default())
+                .is_ok_and(|index| index.key().is_none())
+            {
+                return Err(Error::Invalid("a constant index must be a string, a number or a bool".into()));
+            }
+        }
         Kind::Call(call) if expr.constant => {
             match evaluate_part(program, expr, &NoVariables, Tariff::default(), &Account::default()) {
                 Err(Error::Failed(why)) => return Err(invalid_constant(call, &why)),

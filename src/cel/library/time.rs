@@ -87,6 +87,7 @@ pub fn formatted(text: &str, shape: Shape) -> Option<Value<'static>> {
     let in_utc = |at: NaiveDateTime| at.and_utc().fixed_offset();
     Some(match shape {
         Shape::Duration => Duration(formats::duration(text)?),
+        Shape::Date if text.len() != "2006-01-02".len() => return None,
         Shape::Date => Timestamp(in_utc(text.parse::<NaiveDate>().ok()?.and_time(NaiveTime::MIN))),
         _ => Timestamp(rfc3339(text).or_else(|| text.parse().ok().map(in_utc))?),
     })

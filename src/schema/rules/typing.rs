@@ -39,7 +39,7 @@ fn property<'a>(node: &'a Node, name: &str) -> Option<&'a Node> {
 }
 
 fn element(node: &Node) -> Option<&Node> {
-    node.items.as_deref().or(node.additional.as_deref())
+    if node.ty == Type::Array { node.items.as_deref() } else { node.additional.as_deref() }
 }
 
 /// The fewest bytes of JSON that a value takes (`MinSerializedSize`), if CEL can see such a value.

@@ -4,7 +4,7 @@ use super::typing::{MAX_REQUEST, Resource, min_size};
 use super::{Compiled, Plan, field_path};
 use crate::cel::{self, Declarations, Expect, Schema};
 use crate::finding::{Code, Finding};
-use crate::schema::{ListType, Node, Rule};
+use crate::schema::{ListType, Node, Rule, Type};
 use crate::syntax::{FieldPath, Trail, Version};
 
 /// The estimated cost that one rule may have, on all the values that it could meet (`StaticEstimatedCostLimit`).
@@ -61,7 +61,7 @@ impl Judge<'_> {
             self.rule(node, &declarations, (rule, compiled), place, &rules.index(index));
         }
         place.under_rule |= !plan.compiled.is_empty();
-        if node.items.is_some() || node.additional.is_some() {
+        if node.ty == Type::Array || node.ty == Type::Object && node.additional.is_some() {
             place.copies = place.copies.zip(node.max_size).map(|(copies, size)| copies.saturating_mul(size));
         }
         for (name, child) in &plan.properties {

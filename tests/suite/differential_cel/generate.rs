@@ -63,8 +63,8 @@ const GRAMMAR: &[(&str, &str, &str)] = &[
     (
         "map",
         "self.labels; {'app': 'web'}; {}",
-        "{$string: $string}; {'a': $string, ?'b': $map[?'a'].or($maybe)}; $map.transformMap(@s, v, $string); \
-         $strings.transformMapEntry(@i, @s, {$string: $string})",
+        "{string($string): $string}; {'a': $string, ?'b': $map[?'a'].or($maybe)}; $map.transformMap(@s, v, $string); \
+         $strings.transformMapEntry(@i, @s, {string($string): $string})",
     ),
     ("items", "self.ports", "$items + $items; $items.filter(@o, $bool); [$item]"),
     ("item", "self.ports[0]; self.ports[1]", "$items[$int]; $bool ? $item : $item"),
