@@ -31,6 +31,10 @@ use crate::finding::{Code, Finding};
 /// The most that one input may hold. A sync of 100 MB is the largest expected, and it may come as one stream.
 pub const MAX_SOURCE_BYTES: usize = 256 << 20;
 
+/// The most documents in one source, or items in one List: 25 times the objects of a large sync. Each takes a few
+/// hundred bytes to report on, however short it is.
+const MAX_PARTS: usize = 500_000;
+
 /// Below this many bytes, starting threads takes longer than the parsing that they would share.
 const PARALLEL_BYTES: usize = 32 << 10;
 
@@ -122,11 +126,19 @@ pub fn read<T: Send>(sources: &[Arc<Source>], visit: impl Fn(&Object, Value) -> 
         if source.text.len() > MAX_SOURCE_BYTES {
             return reading.report(source, Source::too_large());
         }
-        reading.gather(&split::documents(&source.text), source.text.len() > PARALLEL_BYTES, |document, reading| {
+        let documents = split::documents(&source.text);
+        if documents.len() > MAX_PARTS {
+            return reading.report(source, too_many("documents"));
+        }
+        reading.gather(&documents, source.text.len() > PARALLEL_BYTES, |document, reading| {
             object::read_document(source, document, &visit, reading);
         });
     });
     reading
+}
+
+fn too_many(parts: &str) -> Finding {
+    Finding::new(Code::LimitExceeded, format!("the file has more than the limit of {MAX_PARTS} {parts}"))
 }
 
 /// A place in a source: a line and a column in characters, both from 1.

@@ -30,10 +30,13 @@ pub struct Excerpt {
 /// Gives excerpts of some sources. Each source is indexed when first asked for, and never scanned again.
 pub struct Excerpts<'a>(HashMap<&'a str, (&'a str, OnceLock<Index>)>);
 
+/// The ranges of a document to hide, or `None` for all of it.
+type Hidden = Option<Vec<Range<usize>>>;
+
 struct Index {
     line_starts: Vec<usize>,
     characters_before_block: Vec<usize>,
-    documents: Vec<(Document, OnceLock<Option<Vec<Range<usize>>>>)>,
+    documents: Vec<(Document, OnceLock<Hidden>)>,
 }
 
 impl<'a> Excerpts<'a> {

@@ -9,8 +9,10 @@ use super::tree::Node;
 use crate::finding::{Code, Finding};
 use crate::syntax::Step;
 
-/// A collection of more nodes than this is indexed once, and not searched for each finding.
+/// A collection of more nodes than this, or a mapping that merges make heavier than this, is indexed once and not
+/// searched for each finding.
 const SEARCHED_NODES: usize = 256;
+const SEARCHED_WEIGHT: usize = 8 << 10;
 
 /// How many steps may be joined to find one key: the API server writes some keys with their dots, unbracketed.
 const DOTTED_STEPS: usize = 12;
@@ -59,7 +61,7 @@ impl<'a> Finder<'a> {
     }
 
     fn child(&mut self, parent: Node<'a>, name: &str) -> Option<Entry<'a>> {
-        if parent.extent().len() <= SEARCHED_NODES {
+        if parent.extent().len() <= SEARCHED_NODES && parent.weight() <= SEARCHED_WEIGHT {
             return match parent.is_list() {
                 true => parent.children().nth(name.parse().ok()?).map(|item| (item, item)),
                 false => parent.entry(name),

@@ -6,7 +6,9 @@ use serde_json::Value;
 
 use super::split::Document;
 use super::tree::{Node, Tree};
-use super::{PARALLEL_BYTES, Reading, Source, causes, locate, metadata, repeats, sops, unreadable};
+use super::{
+    MAX_PARTS, PARALLEL_BYTES, Reading, Source, causes, locate, metadata, repeats, sops, too_many, unreadable,
+};
 use crate::finding::{Code, Finding, Location};
 use crate::syntax::{Identity, Json, Trail};
 
@@ -163,6 +165,9 @@ fn read_list<T: Send>(
     }
     for finding in repeats::lost_objects(root, "`---` on a line of its own") {
         reading.report(source, finding);
+    }
+    if items.children().nth(MAX_PARTS).is_some() {
+        return reading.report(source, key.position().mark(too_many("items in one List")));
     }
     reading.gather(&items.children().collect::<Vec<_>>(), parallel, |&item, reading| {
         if let Some(finding) = causes::of_non_object(item, "").filter(|_| !list.gives_type_to(item)) {

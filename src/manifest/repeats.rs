@@ -6,6 +6,9 @@ use super::tree::Node;
 use crate::finding::{Code, Finding};
 use crate::syntax::Trail;
 
+/// Each warning carries its whole path, so their number is bounded for an object. This many make the point.
+const MAX_WARNINGS: usize = 100;
+
 /// The objects that are overwritten because another starts in the same mapping. `separator` is what is missing.
 pub(super) fn lost_objects(mapping: Node, separator: &str) -> Vec<Finding> {
     let mut objects = vec![HashMap::new()];
@@ -39,7 +42,9 @@ pub(super) fn lost_objects(mapping: Node, separator: &str) -> Vec<Finding> {
 pub(super) fn repeated_keys(node: Node, trail: &Trail, findings: &mut Vec<Finding>) {
     let mut seen = HashMap::new();
     for (key, _) in node.pairs().filter(|(key, _)| !key.is_merge()) {
-        if let Some(earlier) = seen.insert(key.key(), key.position().line) {
+        if let Some(earlier) = seen.insert(key.key(), key.position().line)
+            && findings.len() < MAX_WARNINGS
+        {
             let message = format!("this key is already on line {earlier}; kubectl silently keeps only the last value");
             let finding = Finding::new(Code::RepeatedKey, message).at(&trail.field(&key.key()));
             findings.push(key.position().mark(finding));

@@ -5,7 +5,7 @@ use std::ops::Range;
 use serde::de::IgnoredAny;
 
 use super::tree::Tree;
-use super::{Position, Refusal, causes, json, unreadable, yaml};
+use super::{MAX_PARTS, Position, Refusal, causes, json, unreadable, yaml};
 
 /// How a document is written.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -48,6 +48,7 @@ impl Document {
 }
 
 /// The documents of a source, in order. Together they cover all of it but separators and space between JSON values.
+/// One more than [`MAX_PARTS`] stands for any number more.
 pub(super) fn documents(text: &str) -> Vec<Document> {
     let mut cutter = Cutter { text, documents: Vec::new(), counted: 0, position: Position::START };
     let yaml_start = if text.trim_start().starts_with('{') { cutter.json_values() } else { Some(0) };
@@ -67,6 +68,9 @@ struct Cutter<'a> {
 
 impl Cutter<'_> {
     fn cut(&mut self, bytes: Range<usize>, syntax: Syntax) {
+        if self.documents.len() > MAX_PARTS {
+            return;
+        }
         self.position = self.position.after(&self.text[self.counted..bytes.start]);
         self.counted = bytes.start;
         self.documents.push(Document { bytes, start: self.position, syntax });

@@ -83,6 +83,7 @@ fn lost_objects_are_reported_apart_from_the_object_that_is_read() {
 fn a_repeated_key_is_a_warning_and_an_overridden_merge_is_not() {
     let reading = read_text(&(config_map("a") + "a: &a {b: 1}\nc: {<<: *a, b: 2}\nd:\n- e: 1\n  e: 2\n"));
     assert_eq!(outline(&reading.objects[0].0.findings), ["repeated-key d[0].e 9:3"]);
+    assert_eq!(read_text(&(config_map("a") + &"b: 1\n".repeat(1000))).objects[0].0.findings.len(), 100);
     let json = read_text(r#"{"apiVersion": "v1", "kind": "A", "kind": "B"}"#);
     assert_eq!((outline(&json.objects[0].0.findings), json.findings), (vec!["repeated-key kind 1:35".into()], vec![]));
 }
@@ -213,6 +214,8 @@ fn input_past_a_limit_is_refused_by_name() {
         (format!("{{\"kind\": \"A\", \"a\": {}}}", nested(100_000)), "100 levels"),
         (format!("kind: A\na:\n{}", "- ".repeat(100_000)), "100 levels"),
         (chain(200, |at| format!("[*a{at}]")), "100 levels"),
+        ("a\n---\n".repeat(MAX_PARTS + 2), "500000 documents"),
+        (format!("{{\"kind\": \"List\", \"items\": [{}1]}}", "1,".repeat(MAX_PARTS)), "500000 items"),
         (chain(30, tenfold), "32 MiB"),
         (chain(4, tenfold), "100 times"),
         (format!("{{\"kind\": \"A\", \"a\": \"{}\"}}", "a".repeat(16 << 20)), "16 MiB"),

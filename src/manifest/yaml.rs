@@ -28,9 +28,9 @@ impl Stop {
         match self {
             Self::Respell(offset, liberty) => Some((*offset, *liberty)),
             Self::Syntax(error) => Some(offset(error.marker())).zip(match error.kind() {
-                ErrorKind::CommentNotSeparated { .. } => Some(Liberty::TightComment),
-                ErrorKind::UnknownQuotedScalarEscape { .. } => Some(Liberty::EscapedApostrophe),
-                ErrorKind::PlainScalarStartsWithDashFlowIndicator { .. } => Some(Liberty::BareIndicator),
+                ErrorKind::CommentNotSeparated => Some(Liberty::TightComment),
+                ErrorKind::UnknownQuotedScalarEscape => Some(Liberty::EscapedApostrophe),
+                ErrorKind::PlainScalarStartsWithDashFlowIndicator => Some(Liberty::BareIndicator),
                 _ => None,
             }),
             Self::Dialect(_) | Self::Refused(_) => None,
@@ -205,29 +205,29 @@ fn refusal(error: &ScanError, start: Position) -> Refusal {
     const QUOTE: &str = "put the value in quotes";
     let at = position(error.marker(), start);
     let (message, help): (Cow<str>, _) = match error.kind() {
-        Kind::RecursionLimitExceeded { .. } => return too_deep(at),
-        Kind::TabNotAllowed { .. }
-        | Kind::TabInBlockIndentation { .. }
-        | Kind::TabInIndentation { .. }
-        | Kind::TabInPlainScalar { .. }
-        | Kind::TabAtBlockScalarStart { .. } => ("a tab is used as indentation".into(), Some("indent with spaces")),
+        Kind::RecursionLimitExceeded => return too_deep(at),
+        Kind::TabNotAllowed
+        | Kind::TabInBlockIndentation
+        | Kind::TabInIndentation
+        | Kind::TabInPlainScalar
+        | Kind::TabAtBlockScalarStart => ("a tab is used as indentation".into(), Some("indent with spaces")),
         Kind::UnexpectedCharacter { .. } => ("a value cannot start with this character".into(), Some(QUOTE)),
-        Kind::MappingValueNotAllowed { .. } => (
+        Kind::MappingValueNotAllowed => (
             "a `:` stands where no key can".into(),
             Some("check the indentation of this line, or put a value that holds `: ` in quotes"),
         ),
-        Kind::ExpectedBlockMappingKey { .. } | Kind::ExpectedBlockSequenceEntry { .. } => (
+        Kind::ExpectedBlockMappingKey | Kind::ExpectedBlockSequenceEntry => (
             "this does not continue the mapping or list above it".into(),
             Some("line it up with the other keys or items of its level"),
         ),
-        Kind::SimpleKeyExpected { .. } => {
+        Kind::SimpleKeyExpected => {
             ("expected `key: value`".into(), Some("add the `:` and a space after it, or indent a continued value"))
         }
-        Kind::UnknownAnchor { .. } | Kind::MissingAnchorOrAliasName { .. } => (
+        Kind::UnknownAnchor | Kind::MissingAnchorOrAliasName => (
             "this alias names no anchor of its document".into(),
             Some("anchors do not reach across `---`; if it is text that starts with `*` or `&`, put it in quotes"),
         ),
-        Kind::UnknownQuotedScalarEscape { .. } => (
+        Kind::UnknownQuotedScalarEscape => (
             "a double-quoted string holds an unknown `\\` escape".into(),
             Some("double the backslash, or use single quotes"),
         ),

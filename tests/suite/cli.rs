@@ -6,7 +6,7 @@ use std::process::{Command, Stdio};
 
 use syncgate::finding::Report;
 
-use crate::support::{ADMIN, Check, ControlPlane, Scratch, Verdict, syncgate};
+use crate::support::{ADMIN, Check, ControlPlane, Scratch, Served, Verdict, syncgate};
 
 const FORMATS: [&str; 7] = ["text", "json", "sarif", "junit", "tap", "github", "markdown"];
 
@@ -234,6 +234,21 @@ fn against_a_cluster_the_default_namespace_is_the_contexts() {
     let as_stranger = run(&folder, "check --kubeconfig kubeconfig --as stranger -o json a.yaml").report();
     assert_eq!(as_stranger.objects[0].findings[0].code, crate::support::Code::Forbidden);
     assert_eq!(run(&folder, "check --kubeconfig kubeconfig --as stranger --as-group system:masters a.yaml").code, 0);
+}
+
+#[test]
+fn through_a_server_the_report_is_the_same_and_can_be_fetched_again() {
+    let plane = ControlPlane::shared();
+    let served = Served::start(plane, &[]);
+    let folder = folder_of(&[("a.yaml", &(config_map("a") + "data:\n  port: 80\n"))]);
+    let remote = served.flags(ADMIN).join(" ");
+    let direct = run(&folder, &format!("check a.yaml absent.yaml --kubeconfig {}", plane.kubeconfig(ADMIN).display()));
+    let through = run(&folder, &format!("check a.yaml absent.yaml --sync shop {remote}"));
+    assert!(direct.stdout.contains("6 |   port: 80") && direct.stdout.contains("absent.yaml"), "{}", direct.stdout);
+    assert_eq!((through.code, through.stdout), (1, direct.stdout));
+
+    let fetched = run(&folder, &format!("report shop -o json {remote}"));
+    assert_eq!((fetched.code, fetched.files()), (1, vec!["a.yaml".into()]));
 }
 
 #[test]

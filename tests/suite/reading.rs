@@ -39,13 +39,13 @@ fn theirs(files: &[String]) -> Vec<Outcome> {
     outcomes
 }
 
-fn ours(file: &str, index: usize) -> Result<Vec<Value>, Finding> {
+fn ours(file: &str, index: usize) -> Result<Vec<Value>, String> {
     let reading = manifest::read(&[Source::new("file.yaml", numbered(file, index).into())], |_, value| value);
     let findings = reading.objects.iter().flat_map(|(object, _)| &object.findings).chain(&reading.findings);
     // kubectl misses an `apiVersion` only once it has a cluster to look the kind up in.
     let is_refusal = |finding: &&Finding| finding.is_error() && finding.field != Some("apiVersion".into());
     if let Some(refusal) = findings.into_iter().find(is_refusal) {
-        return Err(refusal.clone());
+        return Err(refusal.message.clone());
     }
     reading.objects.iter().for_each(|(object, value)| assert_eq!(&object.value(), value));
     Ok(reading.objects.into_iter().map(|(_, value)| value).collect())
@@ -55,7 +55,7 @@ fn differences(files: &[String]) -> Vec<String> {
     let theirs = theirs(files);
     assert!(theirs.iter().flatten().any(|objects| !objects.is_empty()), "kubectl read nothing");
     let compare = |(index, (file, theirs)): (usize, (&String, Outcome))| {
-        let ours = ours(file, index).map_err(|refusal| refusal.message);
+        let ours = ours(file, index);
         let show = |objects: Vec<Value>| Value::from(objects).to_string();
         (ours.as_ref().ok() != theirs.as_ref())
             .then(|| format!("{file:?}\n  kubectl:  {:?}\n  syncgate: {:?}", theirs.map(show), ours.map(show)))
