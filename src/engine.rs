@@ -105,7 +105,7 @@ pub fn check_offline(mut sync: Sync, offline: Offline, progress: Progress<'_>) -
         )));
     }
     let builtins = Builtins::nearest(offline.version);
-    let store = live::Store::read(offline, &Profile::new(&sync.options).namespace, &mut sync.findings)?;
+    let store = live::Store::read(offline, Profile::new(&sync.options), &mut sync.findings)?;
     let steps = steps::read(sync, Some(&store))?;
     pollster::block_on(run::run(steps, Live::offline(store, builtins), progress))
 }

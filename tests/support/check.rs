@@ -63,6 +63,12 @@ impl Check {
         self
     }
 
+    /// Sets an environment variable.
+    pub fn env(mut self, name: &str, value: &str) -> Self {
+        self.0.env(name, value);
+        self
+    }
+
     /// Checks manifests, given on standard input.
     #[track_caller]
     pub fn run(self, manifests: &str) -> Run {

@@ -30,11 +30,16 @@ impl Attempt<'_> {
             return Ok(Tried::default());
         }
         let profile = &self.view.profile;
-        let sent;
+        let mut sent;
         let action = match self.method {
             _ if self.body.is_null() => Action::Delete,
             Method::ServerApply => Action::Apply(self.body, profile.force_conflicts),
-            _ if self.old().await?.is_null() => Action::Create(self.body),
+            Method::ClientApply if self.old().await?.is_null() => {
+                sent = self.body.clone();
+                patch::drop_nulls(&mut sent);
+                Action::Create(&sent)
+            }
+            Method::Replace if self.old().await?.is_null() => Action::Create(self.body),
             Method::ClientApply => {
                 // The judge has ruled out a patch that is empty or cannot be made.
                 sent = patch::three_way(self.kind(), self.body, self.old().await?).ok().flatten().unwrap_or_default();

@@ -9,10 +9,11 @@ use serde_json::Value;
 use crate::engine::{Error, Offline};
 use crate::finding::Finding;
 use crate::manifest::{self, Object};
+use crate::plan::{Intent, Profile};
 use crate::schema::builtin::Builtins;
 use crate::schema::catalogue::{self, Entry};
 use crate::schema::crd::{self, Crd};
-use crate::schema::{Kind, Origin};
+use crate::schema::{Kind, Method, Origin, merge, patch};
 use crate::syntax::Identity;
 use crate::{cluster, native};
 
@@ -26,11 +27,13 @@ pub struct Store {
     /// By group and kind, then by namespace and name.
     objects: HashMap<Pair, BTreeMap<Pair, Object>>,
     catalogues: Vec<String>,
+    /// How a previous revision is taken to have been applied.
+    profile: Profile,
 }
 
 impl Store {
     /// Reads the live manifests, and appends a finding for each file that is unreadable.
-    pub fn read(offline: Offline, default_namespace: &str, out: &mut Vec<Finding>) -> Result<Self, Error> {
+    pub fn read(offline: Offline, profile: Profile, out: &mut Vec<Finding>) -> Result<Self, Error> {
         for template in &offline.schema_locations {
             catalogue::locate(template, "v1", "Pod", offline.version).map_err(Error::Settings)?;
         }
@@ -44,12 +47,13 @@ impl Store {
             crds: crds.map(|crd| ((crd.group.clone(), crd.kind.clone()), crd)).collect(),
             objects: HashMap::default(),
             catalogues: offline.schema_locations,
+            profile,
         };
         for (object, _) in reading.objects {
             let id = &object.id;
             let namespace = match (store.kind(id), id.namespace.as_str()) {
                 (Some(kind), _) if !kind.namespaced => "",
-                (_, "") => default_namespace,
+                (_, "") => &store.profile.namespace,
                 (_, written) => written,
             };
             let name = (namespace.into(), id.name.clone());
@@ -100,10 +104,19 @@ impl Store {
     fn as_stored(&self, object: &Object, namespace: &str) -> Value {
         let mut value = object.value();
         crate::engine::local::set_namespace(&mut value, namespace);
-        match self.kind(&object.id) {
-            Some(kind) if kind.origin == Origin::Custom => crd::as_read(&kind, &mut value),
-            Some(kind) => native::apply_defaults(&kind, &mut value, self.builtins.version()),
-            None => {}
+        let Some(kind) = self.kind(&object.id) else { return value };
+        let version = self.builtins.version();
+        if value["metadata"]["uid"].is_null() {
+            self.profile.add_tracking(&mut value);
+            match Intent::of(&object.id, &value, &self.profile, &mut Vec::new()).method {
+                Method::ServerApply => merge::record_apply(&kind, &mut value, &self.profile.manager, version),
+                Method::ClientApply => patch::annotate(&mut value),
+                Method::Replace => {}
+            }
+        }
+        match kind.origin {
+            Origin::Custom => crd::as_read(&kind, &mut value),
+            Origin::Builtin => native::apply_defaults(&kind, &mut value, version),
         }
         value
     }
