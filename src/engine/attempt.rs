@@ -172,6 +172,9 @@ impl<'a> Attempt<'a> {
             outcome.checked.push(Stage::Admission);
             self.admit(&open, reached, outcome).await?;
         }
+        if reached > Phase::Webhooks {
+            self.warn_of_dead_webhooks(outcome).await?;
+        }
         Ok(())
     }
 

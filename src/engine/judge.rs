@@ -275,14 +275,11 @@ impl Write<'_> {
                 );
                 out.push(Finding::new(Code::PrunedField, message).at(field));
             }
-        } else if self.served.staged || self.view.is_offline() {
+        } else if self.served.staged {
             let installed = self.served.installed.as_ref().and_then(|installed| installed.crd.as_ref());
             let address =
                 |hook: &Option<Value>| hook.as_ref().map(|hook| (hook["url"].clone(), hook["service"]["name"].clone()));
-            if self.view.is_offline()
-                || installed
-                    .is_none_or(|installed| address(&installed.conversion_hook) != address(&crd.conversion_hook))
-            {
+            if installed.is_none_or(|installed| address(&installed.conversion_hook) != address(&crd.conversion_hook)) {
                 let message = format!(
                     "a conversion webhook would turn it into {}, and no dry-run can reach that webhook",
                     storage.version

@@ -13,3 +13,4 @@ mod harness;
 mod reading;
 mod schemas;
 mod server;
+mod sync;

@@ -26,7 +26,9 @@ fn check_with(namespace: &str, flags: &[&str], objects: &[Value]) -> Run {
 
 /// Really applies objects to the shared plane, in `namespace` if they are namespaced.
 fn install(namespace: &str, objects: &[Value]) {
-    let cluster_scoped = |kind: &str| ["Namespace", "Definition", "Configuration", "Policy", "PolicyBinding"].iter().any(|end| kind.ends_with(end));
+    let cluster_scoped = |kind: &str| {
+        ["Namespace", "Definition", "Configuration", "Policy", "PolicyBinding"].iter().any(|end| kind.ends_with(end))
+    };
     let placed = objects.iter().map(|object| match cluster_scoped(object["kind"].as_str().unwrap()) {
         true => object.clone(),
         false => with(object, json!({"metadata": {"namespace": namespace}})),
@@ -101,13 +103,21 @@ fn group() -> String {
 
 /// A policy on one resource and its binding to namespaces that match `labels`.
 fn policy(name: &str, resource: &str, expressions: &[&str], labels: Value) -> [Value; 2] {
-    let head = |kind| json!({"apiVersion": "admissionregistration.k8s.io/v1", "kind": kind, "metadata": {"name": name}});
-    let rule = json!({"apiGroups": ["*"], "apiVersions": ["*"], "operations": ["CREATE", "UPDATE"], "resources": [resource]});
+    let head =
+        |kind| json!({"apiVersion": "admissionregistration.k8s.io/v1", "kind": kind, "metadata": {"name": name}});
+    let rule =
+        json!({"apiGroups": ["*"], "apiVersions": ["*"], "operations": ["CREATE", "UPDATE"], "resources": [resource]});
     let validations: Vec<_> = expressions.iter().map(|expression| json!({"expression": expression})).collect();
     let selector = json!({"namespaceSelector": {"matchLabels": labels}});
     [
-        with(&head("ValidatingAdmissionPolicy"), json!({"spec": {"matchConstraints": {"resourceRules": [rule]}, "validations": validations}})),
-        with(&head("ValidatingAdmissionPolicyBinding"), json!({"spec": {"policyName": name, "validationActions": ["Deny"], "matchResources": selector}})),
+        with(
+            &head("ValidatingAdmissionPolicy"),
+            json!({"spec": {"matchConstraints": {"resourceRules": [rule]}, "validations": validations}}),
+        ),
+        with(
+            &head("ValidatingAdmissionPolicyBinding"),
+            json!({"spec": {"policyName": name, "validationActions": ["Deny"], "matchResources": selector}}),
+        ),
     ]
 }
 

@@ -110,8 +110,8 @@ impl<'a> Attempt<'a> {
         for found in futures::future::join_all(calls).await {
             // The server passes on the warnings of every webhook that it called, without saying whose they are.
             let mut found = found?;
-            out.retain(|known| {
-                known.code != Code::ServerWarning || !found.iter().any(|new| new.message == known.message)
+            found.retain(|new| {
+                !out.iter().any(|known| known.code == Code::ServerWarning && known.message == new.message)
             });
             out.append(&mut found);
         }

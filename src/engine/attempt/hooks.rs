@@ -6,12 +6,13 @@ use std::sync::atomic::Ordering::Relaxed;
 use serde_json::Value;
 
 use super::rights::Rights;
-use super::{Attempt, Scene};
+use super::{Attempt, Outcome, Scene};
 use crate::admission::Request;
-use crate::admission::webhook::Choice;
+use crate::admission::webhook::{Address, Choice};
 use crate::cluster::Error;
 use crate::engine::gates::Hook;
-use crate::finding::{Code, Finding};
+use crate::engine::live::SERVICE;
+use crate::finding::{Code, Finding, Severity};
 
 /// A webhook that has failed this often in a row is not waited for again in this check.
 const FAILURES_TO_GIVE_UP: u32 = 8;
@@ -43,6 +44,29 @@ impl Attempt<'_> {
             plan.dry_run_called = matches!(choice, Choice::Call | Choice::Converted);
         }
         Ok(plan)
+    }
+
+    /// Warns of each webhook whose failure `Ignore` has hidden from the dry-run, as far as that shows without a call.
+    pub(super) async fn warn_of_dead_webhooks(&self, outcome: &mut Outcome) -> Result<(), Error> {
+        let (gates, kind) = (&self.view.gates, self.kind());
+        for hook in gates.mutating(kind).chain(gates.validating(kind)).collect::<Vec<_>>() {
+            let ignored = hook.dialable().filter(|webhook| webhook.ignore_failure && self.controller.is_none());
+            let Some(Address::Service { namespace, name, .. }) = ignored.map(|webhook| &webhook.address) else {
+                continue;
+            };
+            if matches!(self.view.live.get(SERVICE, namespace, name).await, Ok(None))
+                && let Ok(scene) = self.scene().await
+                && self.plan_call(hook, &scene, &outcome.object).await?.dry_run_called
+            {
+                let message = format!(
+                    "its Service {namespace}/{name} does not exist, so `failurePolicy: Ignore` lets this through unseen"
+                );
+                outcome
+                    .findings
+                    .push(Finding::new(Code::WebhookFailed, message).by(hook.name()).severity(Severity::Warning));
+            }
+        }
+        Ok(())
     }
 
     /// Appends a webhook's answer, or why there is none, and returns the object if the webhook patches it.

@@ -48,7 +48,9 @@ impl CrdNames {
                 format!("the CRD {} has the name {:?} already, so this one would never be served", held[name], name.1);
             return Some(Finding::new(Code::NameConflict, message).at(*field));
         }
-        held.retain(|_, holder| holder != own);
+        if wanted.iter().any(|(_, name)| held.contains_key(name)) {
+            held.retain(|_, holder| holder != own);
+        }
         held.extend(wanted.into_iter().map(|(_, name)| (name, own.into())));
         None
     }

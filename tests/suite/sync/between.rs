@@ -17,12 +17,15 @@ fn on_node_port(name: &str, port: u16) -> Value {
 #[test]
 fn quotas_add_up_with_what_is_live() {
     let plane = ControlPlane::shared_with_controllers();
-    let check = |place: &str, objects: &[Value]| Check::against(plane, ENGINE).args(["-n", place]).run(&manifest(objects));
+    let check =
+        |place: &str, objects: &[Value]| Check::against(plane, ENGINE).args(["-n", place]).run(&manifest(objects));
     let maps = [config_map("a"), config_map("b")];
 
     // The controller manager puts a ConfigMap of its own into every namespace.
     let new = unique("quota");
-    wait_until("the controllers", || plane.admin().get("/api/v1/namespaces/kube-public/configmaps/kube-root-ca.crt").status == 200);
+    wait_until("the controllers", || {
+        plane.admin().get("/api/v1/namespaces/kube-public/configmaps/kube-root-ca.crt").status == 200
+    });
     let run = check(&new, &[&[namespace(&new, json!({})), quota("2")], &maps[..]].concat());
     run.object("ConfigMap", "a").is(Verdict::Accepted);
     run.object("ConfigMap", "b").is(Verdict::Rejected).has_by(Code::QuotaExceeded, "maps");
@@ -61,10 +64,15 @@ fn node_ports_and_cluster_ips_have_one_holder() {
 fn a_taken_crd_name_and_an_object_twice_are_unsafe() {
     let (place, group) = (ControlPlane::shared().namespace("twice"), group());
     install("", &[crd(&group, json!({}))]);
-    let rival = with(&crd(&group, json!({})), json!({"metadata": {"name": format!("lines.{group}")}, "spec": {"names": {"plural": "lines"}}}));
+    let rival = with(
+        &crd(&group, json!({})),
+        json!({"metadata": {"name": format!("lines.{group}")}, "spec": {"names": {"plural": "lines"}}}),
+    );
     let changed = with(&config_map("lost"), json!({"data": {"mode": "slow"}}));
     let run = check(&place, &[rival, config_map("lost"), changed, config_map("same"), config_map("same")]);
-    run.object("CustomResourceDefinition", &format!("lines.{group}")).is(Verdict::Unsafe).has(Code::NameConflict, "spec.names.kind");
+    run.object("CustomResourceDefinition", &format!("lines.{group}"))
+        .is(Verdict::Unsafe)
+        .has(Code::NameConflict, "spec.names.kind");
     run.object("ConfigMap", "lost").is(Verdict::Unsafe).has(Code::DuplicateObject, "metadata.name");
     run.object("ConfigMap", "same").is(Verdict::Accepted).has(Code::DuplicateObject, "metadata.name");
 }
@@ -75,7 +83,10 @@ fn the_storage_limit_agrees_with_etcd() {
     let place = plane.namespace("size");
     install("", &[crd(&group, json!({"text": {"type": "string"}}))]);
     for (size, verdict) in [(1_500_000, Verdict::Accepted), (1_600_000, Verdict::Rejected)] {
-        let large = with(&queue(&group, &format!("q{size}"), json!({"text": "x".repeat(size)})), json!({"metadata": {"namespace": place}}));
+        let large = with(
+            &queue(&group, &format!("q{size}"), json!({"text": "x".repeat(size)})),
+            json!({"metadata": {"namespace": place}}),
+        );
         check(&place, std::slice::from_ref(&large)).is(verdict);
         assert_eq!(plane.try_apply(ENGINE, &large).status == 201, verdict == Verdict::Accepted);
     }
@@ -86,14 +97,22 @@ fn an_immutable_change_passes_where_the_engine_recreates() {
     let place = ControlPlane::shared().namespace("force");
     install(&place, &[deployment("web", json!({}))]);
     let labels = json!({"matchLabels": {"v": "2"}});
-    let moved = with(&deployment("web", json!({})), json!({"spec": {"selector": labels, "template": {"metadata": {"labels": {"v": "2"}}}}}));
+    let moved = with(
+        &deployment("web", json!({})),
+        json!({"spec": {"selector": labels, "template": {"metadata": {"labels": {"v": "2"}}}}}),
+    );
     for options in ["Prune=false", "Replace=true", "ServerSideApply=false"] {
-        check(&place, &[with_options(options, &moved)]).object("Deployment", "web").has(Code::ImmutableField, "spec.selector");
+        check(&place, &[with_options(options, &moved)])
+            .object("Deployment", "web")
+            .has(Code::ImmutableField, "spec.selector");
     }
     for options in ["Replace=true,Force=true", "ServerSideApply=false,Force=true"] {
         check(&place, &[with_options(options, &moved)]).is(Verdict::Accepted);
         let invalid = with(&moved, json!({"spec": {"replicas": -1}}));
-        check(&place, &[with_options(options, &invalid)]).object("Deployment", "web").has(Code::InvalidValue, "spec.replicas").lacks(Code::ImmutableField);
+        check(&place, &[with_options(options, &invalid)])
+            .object("Deployment", "web")
+            .has(Code::InvalidValue, "spec.replicas")
+            .lacks(Code::ImmutableField);
     }
 }
 
@@ -118,7 +137,8 @@ fn an_object_for_which_nothing_is_sent_is_not_refused() {
     install("", &[hook.validating(&hook_name(), &place)]);
 
     check_with(&place, &["--apply", "client"], &by_client).is(Verdict::Accepted);
-    check_with(&place, &["--apply", "client"], &[with(&by_client[0], json!({"data": {"more": "1"}}))]).is(Verdict::Rejected);
+    check_with(&place, &["--apply", "client"], &[with(&by_client[0], json!({"data": {"more": "1"}}))])
+        .is(Verdict::Rejected);
     check(&place, &by_server).is(Verdict::Rejected);
     let only_changed = ["--sync-option", "ApplyOutOfSyncOnly=true"];
     check_with(&place, &only_changed, &by_server).is(Verdict::Accepted);

@@ -5,7 +5,8 @@ use super::*;
 #[test]
 fn a_workload_whose_pods_are_refused_is_unsafe() {
     let (place, name, rule) = (unique("pods"), hook_name(), unique("rule"));
-    let hook = Webhook::start(|request| if request["object"]["spec"]["hostname"] == "hook" { deny("no") } else { allow() });
+    let hook =
+        Webhook::start(|request| if request["object"]["spec"]["hostname"] == "hook" { deny("no") } else { allow() });
     let range = core("LimitRange", "cpu", json!({"spec": {"limits": [{"type": "Container", "max": {"cpu": "1"}}]}}));
     let setting = [namespace(&place, json!({"pod-security.kubernetes.io/enforce": "baseline"})), range];
     install("", &[hook.validating(&name, &place)]);
@@ -25,7 +26,13 @@ fn a_workload_whose_pods_are_refused_is_unsafe() {
     let staged = check(&place, &[&setting[..], &workloads[..]].concat());
     install(&place, &setting);
     for run in [staged, check(&place, &workloads)] {
-        for (workload, by) in [("host", "PodSecurity"), ("hook", &name), ("policy", &rule), ("hungry", "cpu"), ("nobody", "ServiceAccount")] {
+        for (workload, by) in [
+            ("host", "PodSecurity"),
+            ("hook", &name),
+            ("policy", &rule),
+            ("hungry", "cpu"),
+            ("nobody", "ServiceAccount"),
+        ] {
             run.object("Deployment", workload).is(Verdict::Unsafe).has_by(Code::PodsRefused, by);
         }
         run.object("Deployment", "host").has(Code::PodsRefused, "spec.template.spec.hostPID");
@@ -37,7 +44,15 @@ fn a_workload_whose_pods_are_refused_is_unsafe() {
 #[test]
 fn a_policy_against_bare_pods_does_not_refuse_a_controllers() {
     let place = ControlPlane::shared().namespace("bare");
-    install("", &policy(&unique("bare"), "pods", &["request.userInfo.username.startsWith('system:serviceaccount:kube-system:')"], named(&place)));
+    install(
+        "",
+        &policy(
+            &unique("bare"),
+            "pods",
+            &["request.userInfo.username.startsWith('system:serviceaccount:kube-system:')"],
+            named(&place),
+        ),
+    );
     let run = check(&place, &[deployment("web", json!({})), pod("bare", json!({}))]);
     run.object("Deployment", "web").is(Verdict::Accepted);
     run.object("Pod", "bare").is(Verdict::Rejected);
@@ -46,7 +61,10 @@ fn a_policy_against_bare_pods_does_not_refuse_a_controllers() {
 #[test]
 fn a_value_that_the_storage_version_lacks_is_unsafe() {
     let (place, group) = (ControlPlane::shared().namespace("storage"), group());
-    let both = crd_of(&group, json!([version("v0", true, json!({})), version("v1", false, json!({"sink": {"type": "string"}}))]));
+    let both = crd_of(
+        &group,
+        json!([version("v0", true, json!({})), version("v1", false, json!({"sink": {"type": "string"}}))]),
+    );
     let object = queue(&group, "modern", json!({"sink": "a"}));
     let staged = check(&place, &[both.clone(), object.clone()]);
     install("", &[both]);
@@ -60,7 +78,8 @@ fn a_crd_change_names_the_stored_objects_that_it_harms() {
     let (place, group) = (ControlPlane::shared().namespace("stored"), group());
     let fields = json!({"depth": {"type": "integer"}, "sink": {"type": "string"}, "unused": {"type": "string"}});
     // More than a page, with the one user of `sink` on the last.
-    let mut stored: Vec<_> = (0..510).map(|index| queue(&group, &format!("q{index:03}"), json!({"depth": 1}))).collect();
+    let mut stored: Vec<_> =
+        (0..510).map(|index| queue(&group, &format!("q{index:03}"), json!({"depth": 1}))).collect();
     stored.push(queue(&group, "user", json!({"sink": "a"})));
     install("", &[crd(&group, fields.clone())]);
     install(&place, &stored);
@@ -69,12 +88,16 @@ fn a_crd_change_names_the_stored_objects_that_it_harms() {
 
     change(json!({"unused": null}), &[]).is(Verdict::Accepted);
     let run = change(json!({"sink": null}), &[]);
-    run.object("CustomResourceDefinition", &name).is(Verdict::Unsafe).says(Code::StoredDataLost, &format!("1 stored object: {place}/user"));
+    run.object("CustomResourceDefinition", &name)
+        .is(Verdict::Unsafe)
+        .says(Code::StoredDataLost, &format!("1 stored object: {place}/user"));
     change(json!({"sink": null}), &[queue(&group, "user", json!({"depth": 2}))]).is(Verdict::Accepted);
     let run = change(json!({"depth": {"type": "string"}}), &[]);
     run.object("CustomResourceDefinition", &name).is(Verdict::Unsafe).says(Code::StoredDataLost, "510 stored objects");
     let run = change(json!({"depth": {"minimum": 5}}), &[]);
-    run.object("CustomResourceDefinition", &name).is(Verdict::Accepted).says(Code::StoredObjectsInvalid, "and 505 more");
+    run.object("CustomResourceDefinition", &name)
+        .is(Verdict::Accepted)
+        .says(Code::StoredObjectsInvalid, "and 505 more");
 
     let retyped = json!({"sink": {"type": "integer"}});
     let mended = queue(&group, "user", json!({"sink": 1}));

@@ -3,7 +3,7 @@
 use super::*;
 
 fn offline(flags: &[&str], live: &[Value], objects: &[Value]) -> Run {
-    let folder = Scratch::new();
+    let folder = Scratch::create();
     let file = folder.path().join("live.yaml");
     std::fs::write(&file, manifest(live)).unwrap();
     Check::offline().args(flags).args(["--live", file.to_str().unwrap()]).run(&manifest(objects))
@@ -27,7 +27,12 @@ fn live_manifests_give_schemas_policies_and_the_previous_revision() {
     live.extend(policy("never", "configmaps", &["false"], json!({})));
     // Server-side apply leaves the defaulted `rollingUpdate` in place, which `Recreate` forbids.
     let recreated = with(&deployment("web", json!({})), json!({"spec": {"strategy": {"type": "Recreate"}}}));
-    let objects = [queue(group, "q", json!({"class": "b"})), queue(group, "new", json!({"class": "b"})), config_map("a"), recreated];
+    let objects = [
+        queue(group, "q", json!({"class": "b"})),
+        queue(group, "new", json!({"class": "b"})),
+        config_map("a"),
+        recreated,
+    ];
     let run = offline(&[], &live, &objects);
     run.object("Queue", "q").has(Code::RuleFailed, "spec.class");
     run.object("Queue", "new").is(Verdict::Accepted);
@@ -40,7 +45,8 @@ fn live_manifests_give_schemas_policies_and_the_previous_revision() {
 #[test]
 fn pods_are_judged_at_the_end_of_their_wave() {
     let [policy, binding] = policy("zz-no-pods", "pods", &["false"], json!({}));
-    let sync = |wave| offline(&[], &[], &[deployment("web", json!({})), in_wave(wave, &policy), in_wave(wave, &binding)]);
+    let sync =
+        |wave| offline(&[], &[], &[deployment("web", json!({})), in_wave(wave, &policy), in_wave(wave, &binding)]);
     sync(0).object("Deployment", "web").is(Verdict::Unsafe).has_by(Code::PodsRefused, "zz-no-pods");
     sync(1).is(Verdict::Accepted);
 }
@@ -48,7 +54,8 @@ fn pods_are_judged_at_the_end_of_their_wave() {
 #[test]
 fn a_skipped_or_waived_object_still_stages_and_cannot_waive_a_ban() {
     let group = "example.com";
-    let waive = |codes: &str, object: &Value| with(object, json!({"metadata": {"annotations": {"syncgate.io/waive": codes}}}));
+    let waive =
+        |codes: &str, object: &Value| with(object, json!({"metadata": {"annotations": {"syncgate.io/waive": codes}}}));
     let misspelt = with(&crd(group, json!({})), json!({"sepc": {}}));
     let custom = queue(group, "q", json!({}));
     offline(&[], &[], &[misspelt.clone(), custom.clone()]).object("Queue", "q").has(Code::CrdRejected, "kind");

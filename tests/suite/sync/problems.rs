@@ -34,10 +34,13 @@ fn a_webhook_denies_new_and_existing_objects_and_nothing_is_written() {
 #[test]
 fn every_schema_fault_is_reported_with_its_line() {
     let place = ControlPlane::shared().namespace("faults");
-    let text = "apiVersion: apps/v1\nkind: Deployment\nmetadata:\n  name: web\nspec:\n  replicas: false\n  pasued: true\n";
+    let text =
+        "apiVersion: apps/v1\nkind: Deployment\nmetadata:\n  name: web\nspec:\n  replicas: false\n  pasued: true\n";
     let run = Check::against(ControlPlane::shared(), ENGINE).args(["-n", &place]).run(text);
-    let web = run.object("Deployment", "web").has(Code::WrongType, "spec.replicas").has(Code::UnknownField, "spec.pasued");
-    let place_of = |code| web.0.findings.iter().find(|finding| finding.code == code).map(|finding| (finding.line, finding.column));
+    let web =
+        run.object("Deployment", "web").has(Code::WrongType, "spec.replicas").has(Code::UnknownField, "spec.pasued");
+    let place_of =
+        |code| web.0.findings.iter().find(|finding| finding.code == code).map(|finding| (finding.line, finding.column));
     assert_eq!(place_of(Code::WrongType), Some((Some(6), Some(13))));
     assert_eq!(place_of(Code::UnknownField), Some((Some(7), Some(3))));
     web.lacks(Code::ServerRefused);
@@ -47,7 +50,11 @@ fn every_schema_fault_is_reported_with_its_line() {
 fn each_object_chooses_its_apply_mode_and_client_side_has_a_size_limit() {
     let place = ControlPlane::shared().namespace("modes");
     let large = |name| core("ConfigMap", name, json!({"data": {"text": "x".repeat(270_000)}}));
-    let objects = [large("plain"), with_options("ServerSideApply=false", &large("out")), with_options("ServerSideApply=true", &large("in"))];
+    let objects = [
+        large("plain"),
+        with_options("ServerSideApply=false", &large("out")),
+        with_options("ServerSideApply=true", &large("in")),
+    ];
     for (mode, plain) in [("server", Verdict::Accepted), ("client", Verdict::Rejected)] {
         let run = check_with(&place, &["--apply", mode], &objects);
         run.object("ConfigMap", "plain").is(plain);
@@ -58,7 +65,8 @@ fn each_object_chooses_its_apply_mode_and_client_side_has_a_size_limit() {
 
 #[test]
 fn validators_see_the_mutated_object_in_live_and_new_namespaces() {
-    let adds_team = Webhook::start(|_| patch(json!([{"op": "add", "path": "/metadata/labels", "value": {"team": "x"}}])));
+    let adds_team =
+        Webhook::start(|_| patch(json!([{"op": "add", "path": "/metadata/labels", "value": {"team": "x"}}])));
     let validator = needs_team();
     for (place, is_new) in [(ControlPlane::shared().namespace("mutated"), false), (unique("mutated"), true)] {
         install("", &[adds_team.mutating(&hook_name(), &place), validator.validating(&hook_name(), &place)]);
@@ -73,7 +81,14 @@ fn validators_see_the_mutated_object_in_live_and_new_namespaces() {
 fn a_staged_crd_wins_with_a_new_kind_field_or_version() {
     let (place, group) = (ControlPlane::shared().namespace("crds"), group());
     let depth = json!({"depth": {"type": "integer", "minimum": 1}});
-    let run = check(&place, &[queue(&group, "good", json!({"depth": 1})), queue(&group, "bad", json!({"depth": 0})), crd(&group, depth.clone())]);
+    let run = check(
+        &place,
+        &[
+            queue(&group, "good", json!({"depth": 1})),
+            queue(&group, "bad", json!({"depth": 0})),
+            crd(&group, depth.clone()),
+        ],
+    );
     run.object("Queue", "good").is(Verdict::Accepted);
     run.object("Queue", "bad").is(Verdict::Rejected).has(Code::InvalidValue, "spec.depth");
 
@@ -81,7 +96,8 @@ fn a_staged_crd_wins_with_a_new_kind_field_or_version() {
     let wider = with(&depth, json!({"sink": {"type": "string"}}));
     let both = crd_of(&group, json!([version("v1", true, wider.clone()), version("v2", false, wider)]));
     let second = with(&queue(&group, "second", json!({"sink": "a"})), json!({"apiVersion": format!("{group}/v2")}));
-    let objects = [both, queue(&group, "old", json!({"sink": "a"})), queue(&group, "typo", json!({"snik": "a"})), second];
+    let objects =
+        [both, queue(&group, "old", json!({"sink": "a"})), queue(&group, "typo", json!({"snik": "a"})), second];
     let run = check(&place, &objects);
     run.object("Queue", "old").is(Verdict::Accepted);
     run.object("Queue", "second").is(Verdict::Accepted);

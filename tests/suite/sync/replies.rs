@@ -23,14 +23,15 @@ fn a_denial_is_a_verdict_whatever_status_it_chooses() {
 
 #[test]
 fn no_cluster_is_exit_2_and_never_an_offline_check() {
-    let folder = Scratch::new();
+    let folder = Scratch::create();
     let config = json!({"current-context": "c", "contexts": [{"name": "c", "context": {"cluster": "c"}}],
                         "clusters": [{"name": "c", "cluster": {"server": format!("http://127.0.0.1:{}", free_port())}}]});
     let (closed, file) = (folder.path().join("config"), folder.path().join("a.json"));
     std::fs::write(&closed, config.to_string()).unwrap();
     std::fs::write(&file, config_map("a").to_string()).unwrap();
     let expired = ControlPlane::shared().kubeconfig_with_token("expired");
-    for (kubeconfig, cause) in [(closed, "cannot reach the API server"), (expired, "does not accept these credentials")] {
+    for (kubeconfig, cause) in [(closed, "cannot reach the API server"), (expired, "does not accept these credentials")]
+    {
         let output = syncgate().arg("check").arg("--kubeconfig").arg(kubeconfig).arg(&file).output().unwrap();
         assert_eq!((output.status.code(), output.stdout.len()), (Some(2), 0));
         assert!(String::from_utf8_lossy(&output.stderr).contains(cause), "{output:?}");

@@ -13,10 +13,21 @@ fn a_new_namespace_has_built_in_validation_defaults_and_selectors() {
         _ => allow(),
     });
     install("", &[hook.validating(&name, &place)]);
-    let mismatched = with(&deployment("mismatched", json!({})), json!({"spec": {"selector": {"matchLabels": {"app": "other"}}}}));
+    let mismatched =
+        with(&deployment("mismatched", json!({})), json!({"spec": {"selector": {"matchLabels": {"app": "other"}}}}));
     let lease = json!({"apiVersion": "coordination.k8s.io/v1", "kind": "Lease", "metadata": {"name": "l"}, "spec": {"leaseDurationSeconds": -1}});
     let homeless = with(&config_map("homeless"), json!({"metadata": {"namespace": unique("nowhere")}}));
-    let run = check(&place, &[deployment("web", json!({})), mismatched, lease, config_map("banned"), homeless, namespace(&place, json!({}))]);
+    let run = check(
+        &place,
+        &[
+            deployment("web", json!({})),
+            mismatched,
+            lease,
+            config_map("banned"),
+            homeless,
+            namespace(&place, json!({})),
+        ],
+    );
     run.object("Deployment", "web").is(Verdict::Accepted);
     run.object("Deployment", "mismatched").is(Verdict::Rejected);
     run.object("Lease", "l").has(Code::InvalidValue, "spec.leaseDurationSeconds");
@@ -37,8 +48,12 @@ fn nothing_of_the_stand_in_namespace_leaks() {
         in_default(deployment("web", json!({}))),
         denier.validating("denier.example.com", "default"),
     ]);
-    let hungry = pod("hungry", json!({"containers": [{"name": "app", "image": "app:1", "resources": {"requests": {"cpu": "2"}}}]}));
-    let selector = json!({"spec": {"selector": {"matchLabels": {"v": "2"}}, "template": {"metadata": {"labels": {"v": "2"}}}}});
+    let hungry = pod(
+        "hungry",
+        json!({"containers": [{"name": "app", "image": "app:1", "resources": {"requests": {"cpu": "2"}}}]}),
+    );
+    let selector =
+        json!({"spec": {"selector": {"matchLabels": {"v": "2"}}, "template": {"metadata": {"labels": {"v": "2"}}}}});
     let objects = [namespace("shop", json!({})), hungry, with(&deployment("web", json!({})), selector)];
     for _ in 0..2 {
         let run = Check::against(&plane, ENGINE).args(["-n", "shop"]).run(&manifest(&objects));
@@ -56,7 +71,8 @@ fn relabelling_a_namespace_causes_and_lifts_refusals() {
     configuration["webhooks"][0]["namespaceSelector"] = json!({"matchLabels": {&guarded: "yes"}});
     install(&place, &[lax.clone(), core("ServiceAccount", "default", json!({})), configuration]);
     install("", &policy(&guarded, "configmaps", &["false"], json!({&guarded: "yes"})));
-    let sync = |namespace: &Value| check(&place, &[namespace.clone(), pod("host", json!({"hostPID": true})), config_map("a")]);
+    let sync =
+        |namespace: &Value| check(&place, &[namespace.clone(), pod("host", json!({"hostPID": true})), config_map("a")]);
 
     let run = sync(&strict);
     run.object("Pod", "host").is(Verdict::Rejected).has_by(Code::PodSecurity, "PodSecurity");
@@ -68,11 +84,19 @@ fn relabelling_a_namespace_causes_and_lifts_refusals() {
 
 #[test]
 fn live_webhooks_and_policies_judge_objects_of_a_staged_crd() {
-    let (place, group, hook, name, deep) = (ControlPlane::shared().namespace("say"), group(), needs_team(), hook_name(), unique("deep"));
+    let (place, group, hook, name, deep) =
+        (ControlPlane::shared().namespace("say"), group(), needs_team(), hook_name(), unique("deep"));
     install("", &[hook.validating(&name, &place)]);
     install("", &policy(&deep, "queues", &["object.spec.depth > 2"], named(&place)));
     let good = labelled(&queue(&group, "good", json!({})), json!({"team": "x"}));
-    let run = check(&place, &[crd(&group, json!({"depth": {"type": "integer", "default": 3}})), good, queue(&group, "bad", json!({"depth": 1}))]);
+    let run = check(
+        &place,
+        &[
+            crd(&group, json!({"depth": {"type": "integer", "default": 3}})),
+            good,
+            queue(&group, "bad", json!({"depth": 1})),
+        ],
+    );
     run.object("Queue", "good").is(Verdict::Accepted);
     run.object("Queue", "bad").has_by(Code::WebhookDenied, &name).has_by(Code::PolicyDenied, &deep);
 }
@@ -87,7 +111,8 @@ fn an_object_of_a_rejected_crd_is_rejected() {
 #[test]
 fn a_staged_policy_or_parameter_counts_from_its_wave_on() {
     let (place, name) = (ControlPlane::shared().namespace("params"), unique("cap"));
-    let [policy, binding] = policy(&name, "deployments", &["object.spec.replicas <= int(params.data.most)"], named(&place));
+    let [policy, binding] =
+        policy(&name, "deployments", &["object.spec.replicas <= int(params.data.most)"], named(&place));
     let policy = with(&policy, json!({"spec": {"paramKind": {"apiVersion": "v1", "kind": "ConfigMap"}}}));
     let binding = with(&binding, json!({"spec": {"paramRef": {"name": "cap", "parameterNotFoundAction": "Deny"}}}));
     let cap = |most: &str| core("ConfigMap", "cap", json!({"data": {"most": most}}));
@@ -105,14 +130,22 @@ fn a_staged_policy_or_parameter_counts_from_its_wave_on() {
 #[test]
 fn a_pod_has_the_staged_account_class_and_limits() {
     let (place, class) = (ControlPlane::shared().namespace("refs"), unique("urgent"));
-    let priority = json!({"apiVersion": "scheduling.k8s.io/v1", "kind": "PriorityClass", "metadata": {"name": class}, "value": 9});
+    let priority =
+        json!({"apiVersion": "scheduling.k8s.io/v1", "kind": "PriorityClass", "metadata": {"name": class}, "value": 9});
     let containers = json!([{"name": "app", "image": "app:1", "resources": {"limits": {"cpu": "2"}}}]);
-    let worker = pod("worker", json!({"serviceAccountName": "runner", "priorityClassName": class, "containers": containers}));
-    let range = |most: &str| core("LimitRange", "cpu", json!({"spec": {"limits": [{"type": "Container", "max": {"cpu": most}}]}}));
-    let sync = |range: Value| check(&place, &[core("ServiceAccount", "runner", json!({})), in_wave(-1, &priority), range, worker.clone()]);
+    let worker =
+        pod("worker", json!({"serviceAccountName": "runner", "priorityClassName": class, "containers": containers}));
+    let range = |most: &str| {
+        core("LimitRange", "cpu", json!({"spec": {"limits": [{"type": "Container", "max": {"cpu": most}}]}}))
+    };
+    let sync = |range: Value| {
+        check(&place, &[core("ServiceAccount", "runner", json!({})), in_wave(-1, &priority), range, worker.clone()])
+    };
 
     let run = check(&place, std::slice::from_ref(&worker));
-    run.object("Pod", "worker").has(Code::MissingReference, "spec.serviceAccountName").has(Code::MissingReference, "spec.priorityClassName");
+    run.object("Pod", "worker")
+        .has(Code::MissingReference, "spec.serviceAccountName")
+        .has(Code::MissingReference, "spec.priorityClassName");
     sync(range("1")).object("Pod", "worker").is(Verdict::Rejected).has_by(Code::LimitRange, "cpu");
     install(&place, &[range("1")]);
     sync(range("4")).is(Verdict::Accepted);
@@ -123,9 +156,7 @@ fn an_ordinary_caller_may_bind_a_staged_role_but_not_escalate() {
     let plane = ControlPlane::shared();
     let (place, user) = (plane.namespace("roles"), plane.new_user());
     plane.grant(&user, None, "[{apiGroups: ['*'], resources: ['*'], verbs: [get, list, create, patch]}]");
-    let role = |name: &str, verb: &str| {
-        json!({"apiVersion": RBAC, "kind": "Role", "metadata": {"name": name}, "rules": [{"apiGroups": [""], "resources": ["pods"], "verbs": [verb]}]})
-    };
+    let role = |name: &str, verb: &str| json!({"apiVersion": RBAC, "kind": "Role", "metadata": {"name": name}, "rules": [{"apiGroups": [""], "resources": ["pods"], "verbs": [verb]}]});
     let binding = |name: &str| {
         json!({"apiVersion": RBAC, "kind": "RoleBinding", "metadata": {"name": name},
                "roleRef": {"apiGroup": "rbac.authorization.k8s.io", "kind": "Role", "name": name}, "subjects": [{"kind": "User", "name": "someone"}]})
