@@ -3,6 +3,7 @@
 mod discovery;
 mod download;
 mod dry_run;
+mod health;
 mod objects;
 mod refusal;
 mod reviews;
@@ -111,7 +112,7 @@ pub struct Cluster {
     shared: Arc<Shared>,
     client: kube::Client,
     bearer: Option<HeaderValue>,
-    breaker: Arc<transport::Breaker>,
+    health: Arc<health::Health>,
 }
 
 impl Cluster {
@@ -137,7 +138,7 @@ impl Cluster {
             webhooks: webhook::Clients::default(),
             counters: Counters::default(),
         };
-        Ok(Self { shared: Arc::new(shared), client, bearer: None, breaker: Arc::default() })
+        Ok(Self { shared: Arc::new(shared), client, bearer: None, health: Arc::default() })
     }
 
     /// The same cluster as the bearer of this token, with none of our own credentials.
@@ -167,7 +168,7 @@ impl Cluster {
 
     /// The same identity, with no memory of earlier outages.
     pub fn for_one_check(&self) -> Self {
-        Self { breaker: Arc::default(), ..self.clone() }
+        Self { health: Arc::default(), ..self.clone() }
     }
 
     /// The namespace of the kubeconfig's context.

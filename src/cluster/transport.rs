@@ -1,6 +1,5 @@
 //! One request to the API server, sent again for as long as that makes sense.
 
-use std::sync::Mutex;
 use std::time::Duration;
 
 use bytes::Bytes;
@@ -16,8 +15,6 @@ const TIMEOUT: Duration = Duration::from_secs(65);
 const PATIENCE: Duration = Duration::from_secs(60);
 /// The pauses after a lost connection, which carry a check over a dropped keep-alive or a brief restart.
 const PAUSES: [Duration; 3] = [Duration::ZERO, Duration::from_millis(250), Duration::from_secs(1)];
-/// After this many unanswered requests in a row, the rest of a check fails at once instead of each waiting in turn.
-const FAILURES_TO_GIVE_UP: u32 = 8;
 
 pub(super) const JSON: &str = "application/json";
 
@@ -33,6 +30,10 @@ pub(super) struct Request<'a> {
 impl<'a> Request<'a> {
     pub fn get(path: &'a str) -> Self {
         Self { method: Method::GET, path, accept: JSON, content_type: JSON, body: Bytes::new() }
+    }
+
+    fn is_review(&self) -> bool {
+        ["/apis/authentication.k8s.io/", "/apis/authorization.k8s.io/"].iter().any(|group| self.path.starts_with(group))
     }
 
     pub fn post(path: &'a str, body: &serde_json::Value) -> Self {
@@ -79,6 +80,15 @@ impl Reply {
         })
     }
 
+    fn contains(&self, text: &str) -> bool {
+        memchr::memmem::find(&self.body, text.as_bytes()).is_some()
+    }
+
+    fn is_rbac_denial(&self, request: &Request<'_>) -> bool {
+        let refused = self.status == StatusCode::FORBIDDEN && self.contains(r#"forbidden: User \""#);
+        refused || (request.is_review() && self.contains(r#""allowed":false"#))
+    }
+
     /// How long the server asks us to wait. A webhook may deny with 429 too, and that is a verdict.
     fn throttled(&self) -> Option<Duration> {
         if self.status != StatusCode::TOO_MANY_REQUESTS || refusal::is_webhook_denial(self) {
@@ -89,32 +99,14 @@ impl Reply {
     }
 }
 
-/// The run of unanswered requests in one check, and the last of their errors.
-#[derive(Default)]
-pub(super) struct Breaker(Mutex<Option<(u32, Error)>>);
-
-impl Breaker {
-    fn tripped(&self) -> Option<Error> {
-        let state = self.0.lock().ok()?;
-        state.as_ref().filter(|(failures, _)| *failures >= FAILURES_TO_GIVE_UP).map(|(_, error)| error.clone())
-    }
-
-    fn record<T>(&self, result: &Result<T, Error>) {
-        if let Ok(mut state) = self.0.lock() {
-            let failures = state.as_ref().map_or(0, |(failures, _)| *failures);
-            *state = result.as_ref().err().map(|error| (failures + 1, error.clone()));
-        }
-    }
-}
-
 impl Cluster {
     /// Sends a request until the server answers it with anything but throttling.
     pub(super) async fn send(&self, request: Request<'_>) -> Result<Reply, Error> {
-        if let Some(error) = self.breaker.tripped() {
+        if let Some(error) = self.health.tripped() {
             return Err(error);
         }
         let result = self.send_patiently(&request).await;
-        self.breaker.record(&result);
+        self.health.record(result.as_ref().map(|reply| reply.status.is_success()));
         result
     }
 
@@ -122,9 +114,15 @@ impl Cluster {
         let deadline = Instant::now() + PATIENCE;
         let mut pauses = PAUSES.into_iter();
         loop {
+            let sent = Instant::now();
             let (pause, error) = match self.send_once(request).await {
                 Ok(reply) => match reply.throttled() {
-                    None => return Ok(reply),
+                    None if !reply.is_rbac_denial(request) || self.health.was_ready_at(sent) => return Ok(reply),
+                    None if self.is_starting().await => (Some(PAUSES[1]), "the API server is still starting".into()),
+                    None => {
+                        self.health.note_ready();
+                        continue;
+                    }
                     pause => (pause, "the API server keeps throttling the check".into()),
                 },
                 Err(cause) => (
@@ -140,10 +138,21 @@ impl Cluster {
         }
     }
 
+    /// Whether the server has yet to fill its caches. Until then RBAC denies what it will allow.
+    async fn is_starting(&self) -> bool {
+        let ask = async |path| self.send_once(&Request::get(path)).await;
+        match ask("/readyz").await {
+            Ok(reply) if reply.status == StatusCode::FORBIDDEN => {
+                // Everyone who can run a check may read the version, though perhaps not the readiness.
+                ask("/version").await.is_ok_and(|reply| reply.status == StatusCode::FORBIDDEN)
+                    && self.health.has_been_answered()
+            }
+            Ok(reply) => ["[-]informer-sync", "[-]poststarthook/"].iter().any(|check| reply.contains(check)),
+            Err(_) => true,
+        }
+    }
+
     pub(super) async fn send_once(&self, request: &Request<'_>) -> Result<Reply, String> {
-        let is_review = ["/apis/authentication.k8s.io/", "/apis/authorization.k8s.io/"]
-            .iter()
-            .any(|group| request.path.starts_with(group));
         let mut builder = http::Request::builder()
             .method(&request.method)
             .uri(request.path)
@@ -153,6 +162,7 @@ impl Cluster {
         if let Some(bearer) = &self.bearer {
             builder = builder.header(header::AUTHORIZATION, bearer);
         }
+        let is_review = request.is_review();
         let request = builder.body(request.body.clone().into()).map_err(|error| error.to_string())?;
         let exchange = async {
             let (head, body) = self.client.send(request).await?.into_parts();

@@ -27,6 +27,7 @@ use crate::cluster::{Error, Phase};
 use crate::finding::{Code, Finding, Severity, Stage};
 use crate::native;
 use crate::schema::{Kind, Method, Origin};
+use crate::syntax::Json;
 
 /// A write to judge.
 pub struct Attempt<'a> {
@@ -34,6 +35,7 @@ pub struct Attempt<'a> {
     pub served: &'a Served,
     /// Empty for a cluster-scoped object.
     pub namespace: &'a str,
+    /// Its name, or the one that stands for a generated one.
     pub name: &'a str,
     /// What is sent. Null deletes.
     pub body: &'a Value,
@@ -200,6 +202,9 @@ impl<'a> Attempt<'a> {
             native::apply_defaults(self.kind(), &mut object, self.view.live.version);
         }
         let patched = self.mutate(&mut object, call_webhooks, outcome).await?;
+        if object["metadata"].is_object() && object["metadata"]["name"].is_null() {
+            object["metadata"]["name"] = self.name.into();
+        }
         if patched || self.is(super::live::POD) {
             // The server validates what mutation leaves, which may have mended a fault or made one.
             faults.retain(|fault| !fault.is_error());
@@ -272,7 +277,8 @@ impl<'a> Attempt<'a> {
             kind: self.kind(),
             other_versions: &self.served.other_versions,
             namespace: self.namespace,
-            name: self.name,
+            // A name is generated only after mutation.
+            name: if object.is_null() { self.name } else { object["metadata"]["name"].text() },
             object,
             old: scene.old,
             namespace_object: &scene.namespace,

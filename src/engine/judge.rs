@@ -114,7 +114,7 @@ impl Write<'_> {
         };
         if !outcome.is_refused() && !outcome.object.is_null() {
             outcome.findings.extend(local::check_size(kind, &outcome.object));
-            self.check_storage_version(&outcome.object, &mut outcome.findings);
+            self.check_storage_version(&manifest, &mut outcome.findings);
         }
         let is_secret = self.step.id().is_secret() && mask::is_needed(&outcome.findings);
         if outcome.created != Some(true) && (is_secret || interest.counted || interest.addresses) {
@@ -259,21 +259,23 @@ impl Write<'_> {
         }
     }
 
-    /// What happens to a custom resource on its way into the storage version.
-    fn check_storage_version(&self, object: &Value, out: &mut Vec<Finding>) {
+    /// What happens to a custom resource on its way into the storage version. A dry-run's object has lost it already.
+    fn check_storage_version(&self, manifest: &Value, out: &mut Vec<Finding>) {
         let Some(crd) = &self.served.crd else { return };
         let Some(storage) = crd.storage.as_ref().filter(|storage| storage.version != self.served.kind.version) else {
             return;
         };
         if crd.conversion_hook.is_none() {
             for (field, _) in
-                crd::effects_on(storage, object).into_iter().filter(|(_, effect)| *effect == Effect::Dropped)
+                crd::effects_on(storage, manifest).into_iter().filter(|(_, effect)| *effect == Effect::Dropped)
             {
                 let message = format!(
                     "the storage version {} lacks this field and nothing converts it, so it is never stored",
                     storage.version
                 );
-                out.push(Finding::new(Code::PrunedField, message).at(field));
+                if !out.iter().any(|known| known.severity == Severity::Unsafe && known.field.as_ref() == Some(&field)) {
+                    out.push(Finding::new(Code::PrunedField, message).at(field));
+                }
             }
         } else if self.served.staged {
             let installed = self.served.installed.as_ref().and_then(|installed| installed.crd.as_ref());

@@ -57,12 +57,16 @@ impl Waiting {
     pub async fn judge(&self, view: &View) -> Option<Outcome> {
         let lookup = view.lookup("v1", POD.1).await;
         let Lookup::Served(served) = &*lookup else { return None };
+        let mut body = self.child.pod.clone();
+        if !self.child.is_named {
+            body["metadata"].as_object_mut().map(|metadata| metadata.remove("name"));
+        }
         let attempt = Attempt {
             view,
             served,
             namespace: &self.namespace,
             name: self.child.pod["metadata"]["name"].text(),
-            body: &self.child.pod,
+            body: &body,
             method: Method::Replace,
             stored: &Stored::none(),
             controller: Some(&self.child.controller),

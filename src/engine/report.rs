@@ -20,6 +20,9 @@ pub fn is_listed(kinds: &[String], id: &Identity) -> bool {
 
 /// Drops what is waived. This comes before staging, so an object whose faults are waived still stages.
 pub fn waive(findings: &mut Vec<Finding>, step: Option<&Step>, options: &Options) {
+    if let Some(step) = step {
+        step.object.excuse_placeholders(findings);
+    }
     findings.retain(|finding| {
         // An object cannot let itself off a ban on its kind.
         let by_object =

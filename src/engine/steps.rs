@@ -109,6 +109,7 @@ fn read_sources(
         let mut faults = Vec::new();
         let checked =
             offline.is_some_and(|store| check_new_builtin(object, manifest, &intent, profile, store, &mut faults));
+        object.locate(&mut faults);
         (intent, findings, checked, faults, about, claims)
     });
     out.extend(reading.findings);

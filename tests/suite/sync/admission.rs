@@ -70,7 +70,7 @@ fn a_webhook_that_skips_dry_runs_or_cannot_be_reached_is_unverified_by_name() {
     run.object("ConfigMap", "a")
         .is(Verdict::Unverified)
         .has_by(Code::WebhookNotCalled, &far)
-        .says(Code::WebhookNotCalled, "no endpoints");
+        .says(Code::WebhookNotCalled, "proxy");
     assert!(!run.stdout.contains("s3cret"));
 }
 

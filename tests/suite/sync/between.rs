@@ -21,18 +21,17 @@ fn quotas_add_up_with_what_is_live() {
         |place: &str, objects: &[Value]| Check::against(plane, ENGINE).args(["-n", place]).run(&manifest(objects));
     let maps = [config_map("a"), config_map("b")];
 
-    // The controller manager puts a ConfigMap of its own into every namespace.
+    // A full controller manager publishes this ConfigMap in every namespace, where it counts. The test's leaves it out.
     let new = unique("quota");
-    wait_until("the controllers", || {
-        plane.admin().get("/api/v1/namespaces/kube-public/configmaps/kube-root-ca.crt").status == 200
-    });
+    let root = |place: &str| with(&config_map("kube-root-ca.crt"), json!({"metadata": {"namespace": place}}));
+    plane.apply_all(&[root("kube-public")]);
     let run = check(&new, &[&[namespace(&new, json!({})), quota("2")], &maps[..]].concat());
     run.object("ConfigMap", "a").is(Verdict::Accepted);
     run.object("ConfigMap", "b").is(Verdict::Rejected).has_by(Code::QuotaExceeded, "maps");
 
     let place = plane.namespace("quota");
     let live = with(&quota("1"), json!({"metadata": {"namespace": place}}));
-    plane.apply_all(std::slice::from_ref(&live));
+    plane.apply_all(&[root(&place), live.clone()]);
     wait_until("the quota to be counted", || plane.get(&live).unwrap()["status"]["used"]["count/configmaps"] == "1");
     check(&place, &maps).object("ConfigMap", "a").has_by(Code::QuotaExceeded, "maps");
     check(&place, &[&[quota("3")], &maps[..]].concat()).is(Verdict::Accepted);
@@ -104,7 +103,7 @@ fn an_immutable_change_passes_where_the_engine_recreates() {
     for options in ["Prune=false", "Replace=true", "ServerSideApply=false"] {
         check(&place, &[with_options(options, &moved)])
             .object("Deployment", "web")
-            .has(Code::ImmutableField, "spec.selector");
+            .says(Code::ImmutableField, "selector");
     }
     for options in ["Replace=true,Force=true", "ServerSideApply=false,Force=true"] {
         check(&place, &[with_options(options, &moved)]).is(Verdict::Accepted);

@@ -77,7 +77,7 @@ fn relabelling_a_namespace_causes_and_lifts_refusals() {
     let run = sync(&strict);
     run.object("Pod", "host").is(Verdict::Rejected).has_by(Code::PodSecurity, "PodSecurity");
     run.object("ConfigMap", "a").has_by(Code::WebhookDenied, &name).has_by(Code::PolicyDenied, &guarded);
-    install("", &[strict]);
+    assert_eq!(ControlPlane::shared().try_apply(ADMIN, &strict).status, 200);
     wait_until("the labels to hold", || check(&place, &[config_map("a")]).code == 1);
     sync(&lax).is(Verdict::Accepted);
 }
