@@ -54,6 +54,8 @@ pub struct Outcome {
     pub object: Value,
     /// Whether it would be new, where that is known.
     pub created: Option<bool>,
+    /// Whether the stored object would be deleted first.
+    pub recreated: bool,
 }
 
 impl Outcome {

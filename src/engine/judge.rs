@@ -26,6 +26,8 @@ pub struct Written {
     /// As it is stored. Null if it is new, or if nothing needed it.
     pub old: Value,
     pub created: Option<bool>,
+    /// Whether the stored object would be deleted first.
+    pub recreated: bool,
     /// Whether it passes validation. If not, `object` is just its manifest.
     pub valid: bool,
     /// The object compiled, if it is a CRD.
@@ -146,6 +148,7 @@ impl Write<'_> {
                 object,
                 old: stored.known().clone(),
                 created: outcome.created,
+                recreated: outcome.recreated,
                 valid,
                 crd,
             };
@@ -233,7 +236,7 @@ impl Write<'_> {
         // That dry-run still counted the deleted object against its quota. The ledger does not.
         creation.findings.retain(|finding| finding.code != Code::QuotaExceeded);
         creation.findings.extend(deletion.findings.into_iter().filter(|finding| finding.severity > Severity::Warning));
-        Ok(Outcome { created: None, ..creation })
+        Ok(Outcome { created: None, recreated: true, ..creation })
     }
 
     /// Whether the sync engine's diff would show nothing.

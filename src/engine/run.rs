@@ -221,13 +221,22 @@ impl Run {
     async fn claim_and_stage(
         &mut self,
         position: usize,
-        written: Written,
+        mut written: Written,
         interest: Interest,
         findings: &mut Vec<Finding>,
     ) -> Result<(), cluster::Error> {
         let step = &self.steps[position];
         let id = step.id().clone();
         let deletes = written.object.is_null();
+        if written.recreated {
+            let deletion = Written { object: Value::Null, old: written.old.take(), ..written.clone() };
+            if interest.addresses {
+                self.addresses.enter(&Value::Null, &deletion.old);
+            }
+            if interest.counted {
+                self.quotas.enter(&self.view, &id.namespace, &id.name, &deletion).await?;
+            }
+        }
         let mut service = Value::Null;
         if interest.addresses && !deletes {
             service = step.object.value();

@@ -5,8 +5,8 @@ mod support;
 
 mod admission;
 mod apply;
-mod differential_cel;
 mod cli;
+mod differential_cel;
 mod differential_custom;
 mod differential_sync;
 mod harness;

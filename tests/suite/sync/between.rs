@@ -34,6 +34,12 @@ fn quotas_add_up_with_what_is_live() {
     plane.apply_all(&[root(&place), live.clone()]);
     wait_until("the quota to be counted", || plane.get(&live).unwrap()["status"]["used"]["count/configmaps"] == "1");
     check(&place, &maps).object("ConfigMap", "a").has_by(Code::QuotaExceeded, "maps");
+    // Over its quota, an object can be updated but not recreated.
+    let kept = config_map("kube-root-ca.crt");
+    check(&place, &[quota("0"), kept.clone()]).is(Verdict::Accepted);
+    let recreated = with_options("Force=true,Replace=true", &kept);
+    check(&place, std::slice::from_ref(&recreated)).is(Verdict::Accepted);
+    check(&place, &[quota("0"), recreated]).object("ConfigMap", "kube-root-ca.crt").has_by(Code::QuotaExceeded, "maps");
     check(&place, &[&[quota("3")], &maps[..]].concat()).is(Verdict::Accepted);
 }
 
