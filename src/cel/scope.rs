@@ -114,8 +114,8 @@ impl<'v, 'a: 'v> Host<'v> for Frame<'_, 'a> {
             return Value::from_json(json, None);
         }
         let step = match (name, &self.scope.authorizer) {
-            ("authorizer", Some(_)) => Step::Ask(Access::default()),
-            ("authorizer.requestResource", Some((_, resource))) => Step::Ask(resource.clone()),
+            ("authorizer", Some(_)) => Step::Ask(Box::default()),
+            ("authorizer.requestResource", Some((_, resource))) => Step::Ask(Box::new(resource.clone())),
             ("variables", _) => return Err(Error::Limit("syncgate reads `variables` only field by field".into())),
             _ => return Err(unbound(name)),
         };

@@ -49,7 +49,7 @@ pub type Callback<'c> = &'c dyn Fn(&Access) -> Option<Decision>;
 
 /// A link in a chain such as `authorizer.group('').resource('pods').check('get')`.
 pub enum Step {
-    Ask(Access),
+    Ask(Box<Access>),
     Answer(Decision),
 }
 
@@ -102,11 +102,11 @@ fn ask(context: &mut Context<'_>, access: Access) -> Outcome<'static> {
     let Access { group, resource, subresource, namespace, name, field_selector, label_selector, path, .. } = &access;
     let texts = [group, resource, subresource, namespace, name, field_selector, label_selector].into_iter().chain(path);
     context.meter.allocate(texts.map(String::len).sum())?;
-    Ok(Authorization(Rc::new(Step::Ask(access))))
+    Ok(Authorization(Rc::new(Step::Ask(Box::new(access)))))
 }
 
 fn question(step: &Step) -> Result<Access, Error> {
-    if let Step::Ask(access) = step { Ok(access.clone()) } else { Err(MISMATCH) }
+    if let Step::Ask(access) = step { Ok(Access::clone(access)) } else { Err(MISMATCH) }
 }
 
 fn answer<'d>(value: &'d Value<'_>) -> Result<&'d Decision, Error> {
