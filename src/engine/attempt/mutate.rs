@@ -57,7 +57,7 @@ impl<'a> Attempt<'a> {
         let mut hooks: Vec<_> = gates.mutating(self.kind()).filter(|_| call_webhooks).collect();
         hooks.retain(|hook| !outcome.is_refused_by(hook.name()));
         // A second round calls those that ask for it and were followed by a change.
-        for _ in 0..2 {
+        for round in 0..2 {
             let (mut called, mut again) = (Vec::new(), Vec::new());
             for hook in hooks {
                 let scene = self.scene().await?;
@@ -71,6 +71,14 @@ impl<'a> Attempt<'a> {
                     }
                 }
                 called.extend(reinvoke.then_some(hook));
+            }
+            // The built-in plugins run again too, so an injected container gets its default limits.
+            if round == 0 && patched && creates && self.is(POD) {
+                let before = object.clone();
+                self.mutate_pod(object, &mut Vec::new()).await?;
+                if before != *object {
+                    again.append(&mut called);
+                }
             }
             hooks = again;
         }

@@ -152,6 +152,18 @@ fn a_pod_has_the_staged_account_class_and_limits() {
 }
 
 #[test]
+fn an_injected_container_gets_the_staged_default_limits() {
+    let place = unique("sidecar");
+    let sidecar = json!([{"op": "add", "path": "/spec/containers/-", "value": {"name": "proxy", "image": "proxy:1"}}]);
+    let injector =
+        Webhook::start(move |request| if request["kind"]["kind"] == "Pod" { patch(sidecar.clone()) } else { allow() });
+    install("", &[injector.mutating(&hook_name(), &place)]);
+    let range = core("LimitRange", "cpu", json!({"spec": {"limits": [{"type": "Container", "max": {"cpu": "1"}}]}}));
+    check(&place, &[namespace(&place, json!({})), range, pod("web", json!({}))]).is(Verdict::Accepted);
+    assert!(injector.calls().iter().any(|call| call["kind"]["kind"] == "Pod"));
+}
+
+#[test]
 fn an_ordinary_caller_may_bind_a_staged_role_but_not_escalate() {
     let plane = ControlPlane::shared();
     let (place, user) = (plane.namespace("roles"), plane.new_user());
