@@ -125,3 +125,6 @@ fn note_newer(found: &mut [Finding], version: Version, faults_in: impl Fn(Versio
         }
     }
 }
+
+#[cfg(test)]
+mod tests;

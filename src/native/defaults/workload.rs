@@ -8,10 +8,6 @@ use crate::syntax::{Json, Version};
 
 pub fn fill_in(kind: &str, object: &mut Value, version: Version) {
     fill(object, "spec", Map::new());
-    if matches!(kind, "Job" | "ReplicationController") {
-        let labels = object["spec"]["template"]["metadata"].get("labels").cloned();
-        labels.into_iter().for_each(|labels| fill(object, "metadata.labels", labels));
-    }
     let name = object["metadata"].get("name").cloned();
     visit(object, "spec", |spec| {
         visit(spec, "template.spec", |pod| pod::template_spec(pod, version));
@@ -37,6 +33,10 @@ pub fn fill_in(kind: &str, object: &mut Value, version: Version) {
             fill(spec, "replicas", 1);
         }
     });
+    if matches!(kind, "Job" | "ReplicationController") {
+        let labels = object["spec"]["template"]["metadata"].get("labels").cloned();
+        labels.into_iter().for_each(|labels| fill(object, "metadata.labels", labels));
+    }
 }
 
 fn rolling_update(spec: &mut Value, field: &str, [unavailable, surge]: [Value; 2]) {
