@@ -17,6 +17,8 @@ struct Pod<'a> {
     spec: &'a Value,
     /// False in a template.
     is_pod: bool,
+    /// Null in a template and in an update.
+    new_labels: &'a Value,
     volumes: Seen<&'a str>,
     /// The volumes that can be block devices.
     claimed_volumes: Seen<&'a str>,
@@ -25,7 +27,7 @@ struct Pod<'a> {
 
 pub fn pod(pod: At) {
     let spec = pod.get("spec");
-    check_spec(spec, true, &[]);
+    check_spec(pod, true, &[]);
     annotations(pod.get("metadata").get("annotations"), spec);
     spec.get("ephemeralContainers").nonzero().forbid_if(!pod.is_update(), "on a new Pod; use kubectl debug");
     let is_gated = !spec["schedulingGates"].items().is_empty();
@@ -39,7 +41,7 @@ pub fn pod(pod: At) {
 pub fn template(template: At, claims: &[Value]) {
     template_metadata(template);
     let spec = template.get("spec");
-    check_spec(spec, false, claims);
+    check_spec(template, false, claims);
     spec.get("ephemeralContainers").nonzero().forbid_if(true, "in a Pod template");
 }
 
@@ -66,11 +68,13 @@ fn annotations(annotations: At, spec: At) {
     annotations.then(|annotations| security::annotations(annotations, spec.value));
 }
 
-fn check_spec(spec: At, is_pod: bool, claims: &[Value]) {
+fn check_spec(owner: At, is_pod: bool, claims: &[Value]) {
+    let (metadata, spec) = (owner.get("metadata"), owner.get("spec"));
     let claims = || claims.iter().map(|claim| claim["metadata"]["name"].text());
     let mut pod = Pod {
         spec: spec.value,
         is_pod,
+        new_labels: metadata.get("labels").when(is_pod && !owner.is_update()).value,
         volumes: claims().collect(),
         claimed_volumes: claims().collect(),
         resource_claims: Seen::new(),
@@ -95,15 +99,15 @@ fn check_spec(spec: At, is_pod: bool, claims: &[Value]) {
     }
     container::all(spec, &pod);
     for (name, field) in spec.fields() {
-        spec_field(name, field, spec, is_pod);
+        spec_field(name, field, spec, &pod);
     }
     security::pod(spec);
 }
 
-fn spec_field(name: &str, field: At, spec: At, is_pod: bool) {
+fn spec_field(name: &str, field: At, spec: At, pod: &Pod) {
     match name {
         "activeDeadlineSeconds" => _ = field.within(1..=i32::MAX.into()),
-        "affinity" => scheduling::affinity(field, is_pod),
+        "affinity" => scheduling::affinity(field, pod.new_labels),
         "dnsConfig" => dns_config(field),
         "dnsPolicy" if field.text() == "None" => {
             spec.get("dnsConfig").get("nameservers").required_if(true, "when `dnsPolicy` is None");
@@ -124,7 +128,7 @@ fn spec_field(name: &str, field: At, spec: At, is_pod: bool) {
         "overhead" => resources::list(field),
         "preemptionPolicy" => _ = field.filled(),
         "readinessGates" => field.each(|gate| _ = gate.get("conditionType").required().is(names::qualified_name)),
-        "resources" if field.has(gates::POD_LEVEL_RESOURCES) => resources::pod(spec, is_pod),
+        "resources" if field.has(gates::POD_LEVEL_RESOURCES) => resources::pod(spec, pod.is_pod),
         "runtimeClassName" => _ = field.filled().is(names::dns_subdomain),
         "schedulingGates" => {
             let mut seen = Seen::new();
@@ -134,7 +138,7 @@ fn spec_field(name: &str, field: At, spec: At, is_pod: bool) {
         }
         "serviceAccount" if spec["serviceAccountName"].text().is_empty() => _ = field.is(names::dns_subdomain),
         "tolerations" => field.each(scheduling::toleration),
-        "topologySpreadConstraints" => scheduling::spread_constraints(field, is_pod),
+        "topologySpreadConstraints" => scheduling::spread_constraints(field, pod.new_labels),
         _ => {}
     }
 }

@@ -1,5 +1,7 @@
 //! Where Pods run: affinity, tolerations, spreading, and priority and runtime classes.
 
+use serde_json::Value;
+
 use super::cursor::{At, Quoted, Seen};
 use super::{gates, metadata, resources};
 use crate::syntax::Json;
@@ -8,8 +10,8 @@ use crate::syntax::names::{self, ensure};
 const REQUIRED: &str = "requiredDuringSchedulingIgnoredDuringExecution";
 const PREFERRED: &str = "preferredDuringSchedulingIgnoredDuringExecution";
 
-/// `validateAffinity`.
-pub fn affinity(affinity: At, is_pod: bool) {
+/// `validateAffinity`. `labels` are those of a new Pod, and null for a template or an update.
+pub fn affinity(affinity: At, labels: &Value) {
     let nodes = affinity.get("nodeAffinity");
     nodes.get(REQUIRED).then(node_selector);
     nodes.get(PREFERRED).each(|preference| {
@@ -17,10 +19,10 @@ pub fn affinity(affinity: At, is_pod: bool) {
         node_term(preference.get("preference"), false);
     });
     for pods in [affinity.get("podAffinity"), affinity.get("podAntiAffinity")] {
-        pods.get(REQUIRED).each(|term| pod_term(term, is_pod));
+        pods.get(REQUIRED).each(|term| pod_term(term, labels));
         pods.get(PREFERRED).each(|preference| {
             preference.get("weight").required().within(1..=100);
-            pod_term(preference.get("podAffinityTerm"), is_pod);
+            pod_term(preference.get("podAffinityTerm"), labels);
         });
     }
 }
@@ -46,7 +48,7 @@ fn node_term(term: At, is_required: bool) {
 }
 
 /// `validatePodAffinityTerm`.
-fn pod_term(term: At, is_pod: bool) {
+fn pod_term(term: At, labels: &Value) {
     term.get("labelSelector").then(metadata::label_selector);
     term.get("namespaceSelector").then(metadata::label_selector);
     term.get("namespaces").each_is(names::dns_label);
@@ -55,7 +57,7 @@ fn pod_term(term: At, is_pod: bool) {
         let mismatched: Seen<_> = term["mismatchLabelKeys"].items().iter().map(Json::text).collect();
         label_keys(term, "mismatchLabelKeys");
         label_keys(term, "matchLabelKeys");
-        keys_are_not_selected_twice(term, is_pod);
+        keys_are_not_selected_twice(term, |key| labels.get(key).is_some());
         term.get("matchLabelKeys").each(|key| {
             key.is(|key| ensure(!mismatched.contains(key), "must not be in `mismatchLabelKeys` as well"));
         });
@@ -67,22 +69,23 @@ fn label_keys(term: At, list: &str) {
     keys.each_is(names::qualified_name);
 }
 
-/// The server adds `matchLabelKeys` to a Pod's selector as expressions, and then refuses a key that an expression
-/// repeats. Whether it adds one depends on the Pod's labels, so only a repeat that is written out is certain.
-fn keys_are_not_selected_twice(term: At, _is_pod: bool) {
+/// The server adds an expression to a new Pod's selector for each of `matchLabelKeys` that `is_added`, and then
+/// refuses such a key if the selector has it twice.
+fn keys_are_not_selected_twice(term: At, is_added: impl Fn(&str) -> bool) {
     let keys = term.get("matchLabelKeys");
     if keys.is_empty() {
         return;
     }
     let selector = &term["labelSelector"];
     let mut selected: Seen<_> = selector["matchLabels"].entries().map(|(key, _)| key.as_str()).collect();
-    let expressions = selector["matchExpressions"].items().iter().map(|requirement| requirement["key"].text());
-    let repeated: Seen<_> = expressions.filter(|key| !selected.insert(key)).collect();
+    let written = selector["matchExpressions"].items().iter().map(|requirement| requirement["key"].text());
+    let added = keys.items().map(At::text).filter(|key| is_added(key));
+    let repeated: Seen<_> = written.chain(added).filter(|key| !selected.insert(key)).collect();
     keys.each(|key| _ = key.is(|key| ensure(!repeated.contains(key), "must not be in `labelSelector` as well")));
 }
 
 /// `validateTopologySpreadConstraints`.
-pub fn spread_constraints(list: At, is_pod: bool) {
+pub fn spread_constraints(list: At, labels: &Value) {
     let mut seen = Seen::new();
     for constraint in list.items() {
         constraint.get("maxSkew").required().at_least(1);
@@ -95,17 +98,8 @@ pub fn spread_constraints(list: At, is_pod: bool) {
         constraint.get("nodeTaintsPolicy").filled();
         constraint.get("labelSelector").then(metadata::label_selector);
         label_keys(constraint, "matchLabelKeys");
-        if constraint.has(gates::TOPOLOGY_SPREAD_SELECTOR_MERGE) {
-            keys_are_not_selected_twice(constraint, is_pod);
-        } else {
-            let selector = &constraint["labelSelector"];
-            let labels = selector["matchLabels"].entries().map(|(key, _)| key.as_str());
-            let selected: Seen<_> =
-                labels.chain(selector["matchExpressions"].items().iter().map(|it| it["key"].text())).collect();
-            constraint.get("matchLabelKeys").each(|key| {
-                key.is(|key| ensure(!selected.contains(key), "must not be in `labelSelector` as well"));
-            });
-        }
+        let is_merged = constraint.has(gates::TOPOLOGY_SPREAD_SELECTOR_MERGE);
+        keys_are_not_selected_twice(constraint, |key| !is_merged || labels.get(key).is_some());
     }
 }
 

@@ -128,7 +128,7 @@ fn offline_verdicts_are_the_servers() {
 
 /// What the server adds from its own state, or in admission.
 const ADDED_BY_CLUSTER: [&str; 22] = [
-    "/metadata/annotations/deprecated.daemonset.template.generation",
+    "deprecated.daemonset.template.generation",
     "/metadata/creationTimestamp",
     "/metadata/finalizers",
     "/metadata/generation",

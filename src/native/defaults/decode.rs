@@ -44,18 +44,30 @@ fn element(node: &Node, value: &mut Value) {
 fn structure(node: &Node, fields: &mut Map<String, Value>) {
     fields.retain(|name, value| node.properties.get(name).is_none_or(|field| !is_omitted(node, name, field, value)));
     for (name, field) in &node.properties {
-        let Some(default) = field.default.as_ref().filter(|_| !fields.contains_key(name)) else { continue };
-        // A default of `{}` marks a field that is always written, and a zero one does so only if it is required.
-        let is_written = match default {
-            Value::Object(_) => field.ty == Type::Object,
-            _ => !is_zero(default) || node.required.contains(name),
+        let default = match &field.default {
+            _ if field.ty == Type::Object => is_embedded(node, name).then(|| Map::new().into()),
+            // A zero default is written only for a required field.
+            default => default.as_ref().filter(|default| !is_zero(default) || node.required.contains(name)).cloned(),
         };
-        if is_written {
-            fields.insert(name.clone(), default.clone());
+        if let Some(default) = default.filter(|_| !fields.contains_key(name)) {
+            fields.insert(name.clone(), default);
         }
     }
     for (name, value) in fields {
         node.properties.get(name).into_iter().for_each(|field| round_trip(field, value));
+    }
+}
+
+/// Most optional structures are pointers, and these are part of their parent: they are written even when empty.
+fn is_embedded(parent: &Node, name: &str) -> bool {
+    let has = |sibling: &str| parent.properties.contains_key(sibling);
+    match name {
+        "conditions" | "jobTemplate" | "loadBalancer" | "metadata" | "preference" | "spec" | "status" | "strategy" | "updateStrategy" => true,
+        // Only a ReplicationController, whose selector is a plain map, can lack its template.
+        "template" => parent.properties.get("selector").is_none_or(|it| it.additional.is_none()),
+        "podSelector" => has("policyTypes"),
+        "resources" => !has("containers"),
+        _ => false,
     }
 }
 
