@@ -61,7 +61,11 @@ fn a_fault_in_a_pod_template_is_reported_where_it_is_written() {
         ("{}", "{volumeMounts: [{name: data, mountPath: /a}]}", "invalid-value containers[0].volumeMounts[0].name"),
         ("{}", "{livenessProbe: {periodSeconds: 5}}", "missing-field containers[0].livenessProbe"),
         ("{}", "{readinessProbe: {httpGet: {port: '80'}}}", "invalid-value containers[0].readinessProbe.httpGet.port"),
-        ("{}", "{resources: {requests: {cpu: 2}, limits: {cpu: 1}}}", "invalid-value containers[0].resources.requests[cpu]"),
+        (
+            "{}",
+            "{resources: {requests: {cpu: 2}, limits: {cpu: 1}}}",
+            "invalid-value containers[0].resources.requests[cpu]",
+        ),
         ("{}", "{resources: {requests: {a.io/gpu: 1}}}", "missing-field containers[0].resources.limits[a.io/gpu]"),
         ("{initContainers: [{name: web, image: a}]}", "{}", "duplicate-value initContainers[0].name"),
         ("{volumes: [{name: a, emptyDir: {}, hostPath: {path: /a}}]}", "{}", "invalid-value volumes[0].hostPath"),
@@ -82,7 +86,12 @@ fn a_fault_in_another_kind_is_reported_where_it_is_written() {
         ("v1", "Service", "spec: {ports: [{port: 80, name: a}, {port: 81}]}", "missing-field spec.ports[1].name"),
         ("v1", "Service", "spec: {ports: [{port: 80, nodePort: 30080}]}", "invalid-value spec.ports[0].nodePort"),
         ("policy/v1", "PodDisruptionBudget", "spec: {minAvailable: 101%}", "invalid-value spec.minAvailable"),
-        ("rbac.authorization.k8s.io/v1", "Role", "rules: [{resources: [a], verbs: [get]}]", "missing-field rules[0].apiGroups"),
+        (
+            "rbac.authorization.k8s.io/v1",
+            "Role",
+            "rules: [{resources: [a], verbs: [get]}]",
+            "missing-field rules[0].apiGroups",
+        ),
     ];
     for (api_version, kind, body, expected) in faults {
         assert_eq!(summary(&findings(&object(api_version, kind, body), CURRENT)), [expected]);
@@ -91,7 +100,9 @@ fn a_fault_in_another_kind_is_reported_where_it_is_written() {
 
 #[test]
 fn what_the_schema_faults_gets_no_second_finding() {
-    for container in ["{image: 1}", "{env: {A: b}}", "{livenessProbe: slow}", "{ports: [80]}", "{resources: {limits: {cpu: 1GB}}}"] {
+    for container in
+        ["{image: 1}", "{env: {A: b}}", "{livenessProbe: slow}", "{ports: [80]}", "{resources: {limits: {cpu: 1GB}}}"]
+    {
         assert_eq!(findings(&deployment("{}", container), CURRENT), [], "{container}");
     }
     let object = deployment("{restartPolicy: never}", "{}");
@@ -110,7 +121,11 @@ fn a_finding_names_the_release_that_lifts_it() {
 
 #[test]
 fn a_secrets_value_is_never_quoted() {
-    let old = object("v1", "Secret", "{type: kubernetes.io/dockerconfigjson, stringData: {.dockerconfigjson: hunter2, a/b: hunter2}}");
+    let old = object(
+        "v1",
+        "Secret",
+        "{type: kubernetes.io/dockerconfigjson, stringData: {.dockerconfigjson: hunter2, a/b: hunter2}}",
+    );
     let found = findings(&old, CURRENT);
     assert_eq!(summary(&found), ["invalid-value stringData[a/b]", "invalid-value stringData[.dockerconfigjson]"]);
     assert!(!format!("{found:?}").contains("hunter2"));
@@ -119,7 +134,11 @@ fn a_secrets_value_is_never_quoted() {
 #[test]
 fn an_update_is_faulted_at_the_value_that_changed() {
     let job = |container: &str| {
-        object("batch/v1", "Job", &format!("spec: {{template: {{spec: {{restartPolicy: Never, containers: [{container}]}}}}}}"))
+        object(
+            "batch/v1",
+            "Job",
+            &format!("spec: {{template: {{spec: {{restartPolicy: Never, containers: [{container}]}}}}}}"),
+        )
     };
     let old = job("{name: a, image: a:1, resources: {limits: {memory: 1Ki}}}");
     let respelt = job("{name: a, image: a:1, tty: false, env: [], resources: {limits: {memory: 1024}}}");

@@ -80,7 +80,7 @@ description: For the shop.
 ---
 apiVersion: node.k8s.io/v1
 kind: RuntimeClass
-metadata: {name: sandbox}
+metadata: {name: isolated}
 handler: sandbox
 overhead: {podFixed: {cpu: 50m, memory: 32Mi}}
 scheduling: {nodeSelector: {sandbox: "true"}, tolerations: [{key: sandbox, operator: Exists, effect: NoSchedule}]}

@@ -62,7 +62,8 @@ fn structure(node: &Node, fields: &mut Map<String, Value>) {
 fn is_embedded(parent: &Node, name: &str) -> bool {
     let has = |sibling: &str| parent.properties.contains_key(sibling);
     match name {
-        "conditions" | "jobTemplate" | "loadBalancer" | "metadata" | "preference" | "spec" | "status" | "strategy" | "updateStrategy" => true,
+        "conditions" | "jobTemplate" | "loadBalancer" | "metadata" | "preference" | "spec" | "status" | "strategy"
+        | "updateStrategy" => true,
         // Only a ReplicationController, whose selector is a plain map, can lack its template.
         "template" => parent.properties.get("selector").is_none_or(|it| it.additional.is_none()),
         "podSelector" => has("policyTypes"),

@@ -24,7 +24,7 @@ pub struct Mutator {
 }
 
 impl Mutator {
-    pub fn new(seeds: &[Value]) -> Self {
+    pub fn new<'a>(seeds: impl Iterator<Item = &'a Value>) -> Self {
         let mut values = BTreeMap::<_, Vec<_>>::new();
         for seed in seeds {
             for path in paths(seed) {
@@ -45,7 +45,10 @@ impl Mutator {
         let new = match (rng.u8(..16), &old) {
             (0 | 1, _) => return remove(object, path),
             (2, _) => Value::Null,
-            (3, _) => pick(&[json!("text"), json!(1), json!(1.5), json!(true), json!([]), json!({}), json!(["a"])], rng).clone(),
+            (3, _) => {
+                pick(&[json!("text"), json!(1), json!(1.5), json!(true), json!([]), json!({}), json!(["a"])], rng)
+                    .clone()
+            }
             (4, _) => emptied(&old),
             (5 | 6, _) => self.borrowed(field_name(path), rng).unwrap_or_default(),
             (7, _) => {
@@ -101,11 +104,14 @@ impl Mutator {
         match (node.ty, &node.items, &node.additional) {
             _ if !node.choices.is_empty() && rng.u8(..5) > 0 => pick(&node.choices, rng).clone(),
             (_, Some(item), _) => (0..rng.u8(..3)).map(|_| self.generated(item, "", depth + 1, rng)).collect(),
-            (_, _, Some(entry)) => (0..rng.u8(..3)).map(|_| (word(rng), self.generated(entry, "", depth + 1, rng))).collect(),
+            (_, _, Some(entry)) => {
+                (0..rng.u8(..3)).map(|_| (word(rng), self.generated(entry, "", depth + 1, rng))).collect()
+            }
             (Type::Object, ..) => {
                 let mut fields = Map::new();
                 for (name, field) in properties(node) {
-                    let odds = if node.required.contains(name) { 0.9 } else { 1.5 / (2.0 + node.properties.len() as f32) };
+                    let odds =
+                        if node.required.contains(name) { 0.9 } else { 1.5 / (2.0 + node.properties.len() as f32) };
                     if depth < 5 && rng.f32() < odds {
                         fields.insert(name.clone(), self.generated(field, name, depth + 1, rng));
                     }
@@ -115,7 +121,9 @@ impl Mutator {
             (Type::Boolean, ..) => rng.bool().into(),
             (Type::Integer | Type::Number, ..) => (*pick(&NUMBERS, rng)).into(),
             (Type::IntOrString | Type::Quantity, ..) if rng.bool() => (*pick(&NUMBERS, rng)).into(),
-            (Type::Quantity, ..) => (*pick(&["0", "1m", "1500m", "-1", "1u", "3Mi", "1Ti", "1GB", "1e3", " 1"], rng)).into(),
+            (Type::Quantity, ..) => {
+                (*pick(&["0", "1m", "1500m", "-1", "1u", "3Mi", "1Ti", "1GB", "1e3", " 1"], rng)).into()
+            }
             _ => word(rng).into(),
         }
     }
@@ -199,13 +207,13 @@ fn value_at<'a>(object: &'a mut Value, steps: &[Step]) -> &'a mut Value {
     })
 }
 
-fn set(object: &mut Value, path: &FieldPath, value: Value) -> String {
+pub fn set(object: &mut Value, path: &FieldPath, value: Value) -> String {
     let description = format!("{path} = {value}");
     *value_at(object, &path.0) = value;
     description
 }
 
-fn remove(object: &mut Value, path: &FieldPath) -> String {
+pub fn remove(object: &mut Value, path: &FieldPath) -> String {
     let (last, parents) = path.0.split_last().expect("the root is never picked");
     match (value_at(object, parents), last) {
         (Value::Array(items), Step::Index(index)) => _ = items.remove(*index),
