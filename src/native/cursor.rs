@@ -8,7 +8,7 @@ use std::ops::{Index, RangeInclusive};
 use foldhash::HashSet;
 use serde_json::Value;
 
-use crate::finding::{Code, Finding};
+use crate::finding::{Code, Finding, Severity};
 use crate::syntax::names::Outcome;
 use crate::syntax::quantity::Quantity;
 use crate::syntax::{Json, Trail, Version};
@@ -172,6 +172,11 @@ impl At<'_> {
             self.run.found.borrow_mut().push(Finding::new(code, message.to_string()).at(&self.trail));
         }
         Self { muted: true, ..self }
+    }
+
+    #[cold]
+    pub fn warn(self, code: Code, message: &str) {
+        self.run.found.borrow_mut().push(Finding::new(code, message).at(&self.trail).severity(Severity::Warning));
     }
 
     /// Reports an invalid value unless `holds`. The phrase follows the field's name.

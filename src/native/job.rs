@@ -17,7 +17,7 @@ const UID_LABELS: [&str; 2] = ["controller-uid", "batch.kubernetes.io/controller
 pub fn job(job: At) {
     let (metadata, spec) = (job.get("metadata"), job.get("spec"));
     let name = metadata.get("name");
-    job_spec(spec);
+    job_spec(spec, true);
     if spec["manualSelector"].is_true() {
         spec.get("selector").required();
         workload::selects_template(spec);
@@ -54,14 +54,15 @@ fn generated_selector(spec: At, name: &str) {
     });
 }
 
-/// `validateJobSpec`.
-fn job_spec(spec: At) {
+/// `validateJobSpec`. A Job loses the fields whose gates are off, and a CronJob keeps them.
+fn job_spec(spec: At, is_job: bool) {
+    let gated = |name, gate| spec.get(name).when(!is_job || spec.has(gate));
     for name in ["parallelism", "completions", "activeDeadlineSeconds", "backoffLimit", "ttlSecondsAfterFinished"] {
         spec.get(name).at_least(0);
     }
     spec.get("completionMode").filled();
-    spec.get("managedBy").since(gates::JOB_MANAGED_BY).filled().is(names::domain_prefixed_path).at_most_bytes(63);
-    indexes(spec);
+    gated("managedBy", gates::JOB_MANAGED_BY).filled().is(names::domain_prefixed_path).at_most_bytes(63);
+    indexes(spec, gated("successPolicy", gates::JOB_SUCCESS_POLICY));
     let template = spec.get("template");
     pod::template(template, &[]);
     let pod_spec = template.get("spec");
@@ -78,17 +79,20 @@ fn job_spec(spec: At) {
     if has_failure_policy {
         let containers = ["containers", "initContainers"].iter().flat_map(|list| pod_spec[*list].items());
         let containers = containers.map(|container| container["name"].text()).collect();
-        spec.get("podFailurePolicy").get("rules").at_most_items(20).each(|rule| failure_rule(rule, spec, &containers));
+        spec.get("podFailurePolicy")
+            .get("rules")
+            .at_most_items(20)
+            .each(|rule| failure_rule(rule, spec, &containers, is_job));
     }
 }
 
 /// The fields of an Indexed Job.
-fn indexes(spec: At) {
+fn indexes(spec: At, success: At) {
     const REASON: &str = "unless `completionMode` is Indexed";
     let per_index = spec.get("backoffLimitPerIndex").at_least(0).forbid_if(!is_indexed(spec), REASON);
     let most_failed = spec.get("maxFailedIndexes").at_least(0).forbid_if(!is_indexed(spec), REASON);
     per_index.required_if(most_failed.is_set(), "with `maxFailedIndexes`");
-    let success = spec.get("successPolicy").since(gates::JOB_SUCCESS_POLICY).forbid_if(!is_indexed(spec), REASON);
+    let success = success.forbid_if(!is_indexed(spec), REASON);
     if !is_indexed(spec) {
         return;
     }
@@ -133,14 +137,15 @@ fn count_indexes(list: &str, completions: i64) -> Option<i64> {
 }
 
 /// `validatePodFailurePolicyRule`.
-fn failure_rule(rule: At, spec: At, containers: &Seen<&str>) {
+fn failure_rule(rule: At, spec: At, containers: &Seen<&str>, is_job: bool) {
+    let is_defaulted = is_job || rule.has(gates::CRON_JOB_CONDITIONS_DEFAULTED);
     let action = rule.get("action").required();
     let is_allowed = action.text() != "FailIndex" || !spec["backoffLimitPerIndex"].is_null();
     action.ensure(is_allowed, "can be FailIndex only with `backoffLimitPerIndex`");
     let conditions = rule.get("onPodConditions").at_most_items(20);
     conditions.each(|pattern| {
         pattern.get("type").required().is(names::qualified_name);
-        pattern.get("status").one_of(&["True", "False", "Unknown"]);
+        pattern.get("status").required_if(!is_defaulted, "").one_of(&["True", "False", "Unknown"]);
     });
     let codes = rule.get("onExitCodes").required_if(conditions.is_empty(), "without `onPodConditions`");
     codes.forbid_if(!conditions.is_empty(), "together with `onPodConditions`").then(|codes| {
@@ -167,6 +172,9 @@ fn update(spec: At, status: &Value) {
     {
         spec.get(name).immutable_if(true, REASON);
     }
+    let manual = spec.get("manualSelector");
+    let is_generated = UID_LABELS.iter().all(|key| !spec["template"]["metadata"]["labels"][key].is_null());
+    manual.immutable_if(manual.old().is_true() && !is_generated, REASON);
     let is_elastic = is_indexed(spec) && spec["completions"] == spec["parallelism"];
     spec.get("completions").immutable_if(!is_elastic, "except in an Indexed Job, in step with `parallelism`");
 
@@ -210,7 +218,7 @@ pub fn cron_job(object: At) {
     }
     let template = spec.get("jobTemplate");
     let job = template.get("spec");
-    job_spec(job);
+    job_spec(job, false);
     // A Job's template gets none of a Job's defaults.
     job.get("completions").required_if(is_indexed(job) && job["parallelism"].is_null(), "in an Indexed Job");
     job.get("selector").forbid_if(true, "in a CronJob: the server generates it");

@@ -8,7 +8,12 @@ use crate::syntax::names::{self, Outcome, Rule, ensure};
 use crate::syntax::{Json, split_api_version};
 
 pub fn check(kind: &Kind, object: At) {
-    fields(kind, object.get("metadata"), name_rule(kind, object), kind.namespaced);
+    let metadata = object.get("metadata");
+    fields(kind, metadata, name_rule(kind, object), kind.namespaced);
+    if !metadata.old()["uid"].is_null() {
+        let uid = metadata.get("uid");
+        uid.immutable_if(!uid.is_empty(), "once the object exists; leave it out");
+    }
 }
 
 /// A resource inside a custom resource of this kind (`objectmeta.Validate`).
@@ -26,6 +31,7 @@ fn fields(kind: &Kind, metadata: At, name_rule: Rule, is_namespaced: bool) {
             "generateName" if matches!(field.text(), "." | "..") && name_rule("..a").is_ok() => {}
             "generateName" => _ = field.is(|prefix| name_rule(&names::mask_trailing_dash(prefix))),
             "namespace" if is_namespaced => _ = field.is(names::dns_label),
+
             "labels" => labels(field),
             "annotations" => annotations(field),
             "ownerReferences" => owners(field),

@@ -4,6 +4,7 @@ mod container;
 mod environment;
 mod security;
 
+use serde::de::IgnoredAny;
 use serde_json::Value;
 
 use super::cursor::{At, Seen, same};
@@ -28,7 +29,7 @@ struct Pod<'a> {
 pub fn pod(pod: At) {
     let spec = pod.get("spec");
     check_spec(pod, true, &[]);
-    annotations(pod.get("metadata").get("annotations"), spec);
+    annotations(pod.get("metadata").get("annotations"), spec, true);
     spec.get("ephemeralContainers").nonzero().forbid_if(!pod.is_update(), "on a new Pod; use kubectl debug");
     let is_gated = !spec["schedulingGates"].items().is_empty();
     spec.get("nodeName").nonzero().forbid_if(is_gated, "until all `schedulingGates` are gone");
@@ -49,14 +50,18 @@ pub fn template_metadata(template: At) {
     let meta = template.get("metadata");
     metadata::labels(meta.get("labels"));
     metadata::annotations(meta.get("annotations"));
-    annotations(meta.get("annotations"), template.get("spec"));
+    annotations(meta.get("annotations"), template.get("spec"), false);
 }
 
 /// `ValidatePodSpecificAnnotations`.
-fn annotations(annotations: At, spec: At) {
+fn annotations(annotations: At, spec: At, is_pod: bool) {
     for (key, value) in annotations.entries() {
         match key {
             "kubernetes.io/config.mirror" => _ = spec.get("nodeName").required_if(true, "in a mirror Pod"),
+            "scheduler.alpha.kubernetes.io/tolerations" => {
+                let is_list = |text: &str| serde_json::from_str::<Option<Vec<IgnoredAny>>>(text).is_ok();
+                value.is(|text| ensure(is_list(text), "must be a JSON list of tolerations"));
+            }
             "controller.kubernetes.io/pod-deletion-cost" => {
                 let is_plain = |cost: &str| cost == "0" || !cost.starts_with(['+', '0']);
                 let is_valid = |cost: &str| is_plain(cost) && cost.parse::<i32>().is_ok();
@@ -65,7 +70,7 @@ fn annotations(annotations: At, spec: At) {
             _ => {}
         }
     }
-    annotations.then(|annotations| security::annotations(annotations, spec.value));
+    annotations.then(|annotations| security::annotations(annotations, spec.value, is_pod));
 }
 
 fn check_spec(owner: At, is_pod: bool, claims: &[Value]) {
@@ -84,6 +89,12 @@ fn check_spec(owner: At, is_pod: bool, claims: &[Value]) {
     let replaced: Seen<_> = claims().collect();
     for item in volumes.items().filter(|item| !replaced.contains(item["name"].text())) {
         let name = item.value["name"].text();
+        if !item.has(gates::IMAGE_VOLUME) && item["image"].is_object() {
+            let message = "this volume and its mounts are dropped, unless the cluster has the ImageVolume gate on";
+            item.get("image").warn(Code::PrunedField, message);
+            pod.volumes.insert(name);
+            continue;
+        }
         item.get("name").required().is(names::dns_label).unique(name, &mut pod.volumes);
         if !(item["persistentVolumeClaim"].is_null() && item["ephemeral"].is_null()) {
             pod.claimed_volumes.insert(name);

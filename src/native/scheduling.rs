@@ -79,7 +79,9 @@ fn keys_are_not_selected_twice(term: At, is_added: impl Fn(&str) -> bool) {
     let selector = &term["labelSelector"];
     let mut selected: Seen<_> = selector["matchLabels"].entries().map(|(key, _)| key.as_str()).collect();
     let written = selector["matchExpressions"].items().iter().map(|requirement| requirement["key"].text());
-    let added = keys.items().map(At::text).filter(|key| is_added(key));
+    let mut listed = Seen::new();
+    let is_merged = term.has(gates::TOPOLOGY_SPREAD_SELECTOR_MERGE) || term["maxSkew"].is_null();
+    let added = keys.items().map(At::text).filter(|key| is_added(key) && (is_merged || listed.insert(*key)));
     let repeated: Seen<_> = written.chain(added).filter(|key| !selected.insert(key)).collect();
     keys.each(|key| _ = key.is(|key| ensure(!repeated.contains(key), "must not be in `labelSelector` as well")));
 }

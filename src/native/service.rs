@@ -19,7 +19,8 @@ pub fn service(service: At) {
     let kind = spec.get("type").text_or("ClusterIP");
     let (is_balancer, is_alias) = (kind == "LoadBalancer", kind == "ExternalName");
     let has_node_ports = is_balancer || kind == "NodePort";
-    let is_headless = spec["clusterIP"] == "None";
+    // An update that names no address keeps the stored one.
+    let is_headless = spec.get("clusterIP").text_or(spec.old()["clusterIP"].text()) == "None";
     spec.get("clusterIP")
         .ensure(!(is_headless && has_node_ports), format_args!("must not be None when `type` is {kind}"));
     ports(spec, spec.get("ports").required_if(!is_headless && !is_alias, "unless the Service is headless"), kind);

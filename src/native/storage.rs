@@ -120,7 +120,26 @@ pub fn persistent_volume(object: At) {
     let affinity = spec.get("nodeAffinity").required_if(!spec["local"].is_null(), "for a local volume");
     affinity.then(|affinity| scheduling::node_selector(affinity.get("required").required()));
     affinity.immutable_if(!affinity.old().is_null(), "once it is set");
-    if !volume::one_source(spec, volume::is_persistent_source, persistent_source) {
+    // The server does not count a `flexVolume` against the sources that it looks at first.
+    let has_earlier = [
+        "awsElasticBlockStore",
+        "cephfs",
+        "cinder",
+        "fc",
+        "flocker",
+        "gcePersistentDisk",
+        "glusterfs",
+        "hostPath",
+        "iscsi",
+        "nfs",
+        "quobyte",
+        "rbd",
+    ]
+    .iter()
+    .any(|name| spec.get(name).is_set());
+    spec.get("flexVolume").when(has_earlier).then(|source| persistent_source("flexVolume", source));
+    let is_source = |name: &str| volume::is_persistent_source(name) && !(has_earlier && name == "flexVolume");
+    if !volume::one_source(spec, is_source, persistent_source) {
         spec.report(Code::MissingField, "a PersistentVolume needs a source, such as `csi`, `nfs` or `local`");
     }
     let is_root = spec["hostPath"]["path"]
@@ -171,7 +190,7 @@ pub fn storage_class(class: At) {
     let terms = class.get("allowedTopologies");
     let mut seen_terms = foldhash::HashSet::default();
     for term in terms.items() {
-        let requirements = term.get("matchLabelExpressions");
+        let requirements = term.get("matchLabelExpressions").required();
         let mut keys = Seen::new();
         let mut meaning = std::collections::BTreeSet::new();
         for (requirement, value) in requirements.items().zip(term.value["matchLabelExpressions"].items()) {

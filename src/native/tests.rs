@@ -159,10 +159,19 @@ fn a_claim_can_grow_but_not_shrink() {
 
 #[test]
 fn only_a_fault_that_a_cluster_has_stored_is_tolerated() {
-    let mut object = deployment("{volumes: [{name: a, image: {reference: a}}]}", "{}");
-    assert_eq!(update(&object, &object), ["invalid-value volumes[0].image"]);
+    let mut object = deployment("{hostname: a.b}", "{}");
+    assert_eq!(update(&object, &object), ["invalid-value hostname"]);
     object["metadata"]["uid"] = "1".into();
     assert_eq!(update(&object, &object), [""; 0]);
+}
+
+#[test]
+fn a_volume_that_the_server_would_drop_is_warned_of() {
+    let object =
+        deployment("{volumes: [{name: a, image: {reference: a}}]}", "{volumeMounts: [{name: a, mountPath: /a}]}");
+    let found = findings(&object, CURRENT);
+    assert_eq!(summary(&found), ["pruned-field volumes[0].image"]);
+    assert!(!found[0].is_error() && findings(&object, Version(35)).is_empty());
 }
 
 /// Any JSON, mostly with the names that rules look for.
@@ -189,7 +198,7 @@ proptest! {
             apply_defaults(kind, &mut defaulted, CURRENT);
             check(kind, &new, None, CURRENT, &mut found);
             check(kind, &defaulted, Some(&old), CURRENT, &mut found);
-            prop_assert!(found.iter().all(Finding::is_error));
+            prop_assert!(found.iter().all(|finding| !finding.message.is_empty()));
         }
     }
 }

@@ -87,13 +87,7 @@ fn mode(mode: At) {
 
 /// `validateVolumeSource`. A volume with no source is an `emptyDir`.
 pub fn pod_volume(volume: At) {
-    let has_images = volume.has(gates::IMAGE_VOLUME);
-    let is_source = |name: &str| {
-        (POD_SOURCES.contains(&name) && (has_images || name != "image")) || required_fields(name).is_some()
-    };
-    if !one_source(volume, is_source, pod_source) {
-        volume.get("image").forbid_if(true, "while the ImageVolume feature gate is off, as it is by default");
-    }
+    one_source(volume, |name| POD_SOURCES.contains(&name) || required_fields(name).is_some(), pod_source);
 }
 
 fn pod_source(name: &str, source: At) {
@@ -117,7 +111,12 @@ fn pod_source(name: &str, source: At) {
                 match name {
                     "labels" => metadata::labels(field),
                     "annotations" => metadata::annotations(field),
-                    _ => _ = field.nonzero().forbid_if(true, "here; only labels and annotations can be"),
+                    _ => {
+                        _ = field.forbid_if(
+                            field.value != "" && field.value != 0,
+                            "here; only labels and annotations can be",
+                        )
+                    }
                 }
             }
             storage::claim_template_spec(template.get("spec"));
@@ -132,7 +131,9 @@ fn pod_source(name: &str, source: At) {
         _ => {
             shared_source(name, source);
             if name == "csi" {
-                source.get("nodePublishSecretRef").then(|secret| _ = secret.get("name").required());
+                source
+                    .get("nodePublishSecretRef")
+                    .then(|secret| _ = secret.get("name").required().is(names::dns_subdomain));
             }
         }
     }

@@ -114,13 +114,16 @@ pub fn stateful_set(object: At) {
     let spec = object.get("spec");
     controller(spec);
     let claims = spec.get("volumeClaimTemplates");
-    if spec.has(gates::STATEFUL_SET_PODS_CHECKED) {
+    if spec.has(gates::STATEFUL_SET_TEMPLATES_CHECKED) {
         pod::template(spec.get("template"), claims.value.items());
-        spec.get("serviceName").is(names::dns_label);
+        claims.each(|claim| {
+            claim.get("metadata").get("name").required().is(names::dns_label);
+            storage::claim_template_spec(claim.get("spec"));
+        });
     } else {
         pod::template_metadata(spec.get("template"));
     }
-    claims.since(gates::STATEFUL_SET_CLAIMS_CHECKED).each(|claim| storage::claim_template_spec(claim.get("spec")));
+    spec.get("serviceName").since(gates::STATEFUL_SET_SERVICE_CHECKED).is(names::dns_label);
     spec.get("ordinals").get("start").at_least(0);
     for (_, policy) in spec.get("persistentVolumeClaimRetentionPolicy").fields() {
         policy.one_of(&["Retain", "Delete"]);

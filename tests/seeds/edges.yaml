@@ -7,8 +7,9 @@ Deployment web:
   - {"~.containers[0].env[1].valueFrom.fieldRef.fieldPath": status.hostIPs}
   - {"~.containers[0].env[1].valueFrom.fieldRef.fieldPath": metadata.labels}
   - {"~.containers[0].env[3].valueFrom.resourceFieldRef.divisor": 1000m}
-  - {"~.containers[0].lifecycle.preStop.sleep.seconds": 0}
-  - {"~.containers[0].lifecycle.preStop.sleep.seconds": 21}
+  - {"~.containers[0].lifecycle.preStop": {sleep: {seconds: 0}}}
+  - {"~.containers[0].lifecycle.preStop": {sleep: {seconds: 21}}}
+  - {"~.containers[0].lifecycle.preStop": {sleep: {seconds: 20}}}
   - {"~.containers[0].restartPolicy": Never}
   - {"~.containers[0].image": " "}
   - {"~.containers[0].volumeMounts[0].mountPath": "relative:path"}
@@ -115,7 +116,6 @@ Pod recent:
   - {spec.resources: {requests: {memory: 1Mi}}}
 PodTemplate projections:
   - {"template.spec.volumes[1].projected.sources[0].serviceAccountToken.path": ca.crt}
-  - {"template.spec.volumes[3].ephemeral.volumeClaimTemplate.metadata.finalizers": []}
   - {"template.spec.volumes[4].csi.nodePublishSecretRef.name": Login}
 Service web:
   - {spec.clusterIP: None}

@@ -59,6 +59,7 @@ spec:
     - name: main
       image: main:1
       resources: {requests: {cpu: 500m}, limits: {memory: 512Mi}, claims: [{name: gpu, request: large}]}
+      lifecycle: {preStop: {sleep: {seconds: 10}}}
       volumeMounts: [{name: scratch, mountPath: /scratch, readOnly: true, recursiveReadOnly: IfPossible}]
   volumes: [{name: scratch}]
 ---

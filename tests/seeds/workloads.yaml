@@ -37,7 +37,7 @@ spec:
           livenessProbe: {httpGet: {path: /healthz, port: http, httpHeaders: [{name: X-Probe, value: live}]}, periodSeconds: 5}
           readinessProbe: {tcpSocket: {port: 8080}, successThreshold: 2}
           startupProbe: {grpc: {port: 9000}, failureThreshold: 30, terminationGracePeriodSeconds: 5}
-          lifecycle: {postStart: {exec: {command: [warm]}}, preStop: {sleep: {seconds: 10}}}
+          lifecycle: {postStart: {exec: {command: [warm]}}}
           volumeMounts: [{name: settings, mountPath: /etc/web, readOnly: true}, {name: cache, mountPath: /cache, subPath: web}]
       volumes:
         - {name: settings, configMap: {name: web, defaultMode: 288, items: [{key: a, path: conf/a, mode: 256}]}}

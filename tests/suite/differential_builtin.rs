@@ -21,7 +21,9 @@ use crate::support::{Reply, Verdict, document, test_count, test_seed};
 const MODES: [ApplyMode; 2] = [ApplyMode::Server, ApplyMode::Client];
 
 /// Refusals that follow from how this cluster is set up or what it holds, which an offline check is not told.
-const CLUSTER_DEPENDENT: [&str; 7] = [
+const CLUSTER_DEPENDENT: [&str; 9] = [
+    "uid mismatch",
+    "the object has been modified",
     "not configured on this cluster",
     "this cluster is not configured for dual-stack",
     "failed to allocate IP",

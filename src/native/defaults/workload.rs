@@ -91,7 +91,7 @@ fn job(spec: &mut Value, name: Option<&Value>, version: Version) {
         "podReplacementPolicy",
         if spec.get("podFailurePolicy").is_some() { "Failed" } else { "TerminatingOrFailed" },
     );
-    drop_disabled(spec, &[(gates::JOB_MANAGED_BY, "managedBy"), (gates::JOB_SUCCESS_POLICY, "successPolicy")], version);
+    drop_disabled(spec, &[(gates::JOB_SUCCESS_POLICY, "successPolicy")], version);
     if let Some(name) = name.filter(|_| !spec["manualSelector"].is_true()) {
         let labels = || job::NAME_LABELS.map(|key| (key.into(), name.clone()));
         visit(spec, "template.metadata", |metadata| add_entries(metadata, "labels", labels()));
@@ -103,5 +103,8 @@ fn cron_job(spec: &mut Value, version: Version) {
     fill(spec, "suspend", false);
     fill(spec, "successfulJobsHistoryLimit", 3);
     fill(spec, "failedJobsHistoryLimit", 1);
+    if version >= gates::CRON_JOB_CONDITIONS_DEFAULTED {
+        fill(spec, "jobTemplate.spec.podFailurePolicy.rules.onPodConditions.status", "True");
+    }
     visit(spec, "jobTemplate.spec.template.spec", |pod| pod::template_spec(pod, version));
 }

@@ -47,6 +47,7 @@ fn container_field(name: &str, field: At, container: At, is_init: bool, pod: &Po
         "restartPolicy" if field.has(gates::CONTAINER_RESTART_RULES) => {
             field.filled().one_of(&["Always", "OnFailure", "Never"]);
         }
+        "restartPolicy" if field.has(gates::CONTAINER_RESTART_POLICY_DROPPED) => {}
         "restartPolicy" => _ = field.forbid_if(!is_init, "except on an init container").filled().one_of(&["Always"]),
         "restartPolicyRules" if field.has(gates::CONTAINER_RESTART_RULES) => {
             container.get("restartPolicy").required_if(!field.is_empty(), "with `restartPolicyRules`");
@@ -135,7 +136,8 @@ fn probe(probe: At, is_readiness: bool) {
 }
 
 fn lifecycle_hook(hook: At, pod: &Pod) {
-    hook.exactly_one_of(&["exec", "httpGet", "tcpSocket", "sleep"]);
+    let actions = ["exec", "httpGet", "tcpSocket", "sleep"];
+    hook.exactly_one_of(if hook.has(gates::POD_LIFECYCLE_SLEEP_ACTION) { &actions } else { &actions[..3] });
     hook.fields().for_each(|(name, field)| action(name, field));
     hook.get("sleep").since(gates::POD_LIFECYCLE_SLEEP_ACTION).then(|sleep| {
         let least = i64::from(!sleep.has(gates::POD_LIFECYCLE_SLEEP_ACTION_ALLOW_ZERO));

@@ -163,7 +163,7 @@ fn windows_user(name: &str) -> Outcome {
 }
 
 /// The annotations that came before the seccomp and AppArmor fields. Where both are given they must agree.
-pub fn annotations(annotations: At, spec: &Value) {
+pub fn annotations(annotations: At, spec: &Value, is_pod: bool) {
     let mut by_name = None;
     let mut container = |name: &str| {
         let index = || containers(spec).map(|it| (it["name"].text(), it)).collect::<foldhash::HashMap<_, _>>();
@@ -194,7 +194,10 @@ pub fn annotations(annotations: At, spec: &Value) {
             .ensure(is_seccomp || owner.is_some(), "must end in the name of one of the Pod's containers")
             .judge("profile", local.filter(|_| is_seccomp).unwrap_or_default(), volume::descending_path);
         let profile = owner.map(|owner| &owner["securityContext"][field]).filter(|profile| profile.is_object());
-        if let Some(profile) = profile.filter(|_| !value.is_update() && value.has(gate_of(field))) {
+        // A new Pod copies an AppArmor annotation to its container, so only in a template can it meet the Pod's field.
+        let profile =
+            profile.or(spec["securityContext"].get(field).filter(|it| it.is_object() && !is_seccomp && !is_pod));
+        if let Some(profile) = profile.filter(|_| !(is_pod && value.is_update()) && value.has(gate_of(field))) {
             let agrees = profile["type"] == kind && profile["localhostProfile"].as_str() == local;
             value.ensure(agrees, format_args!("must agree with the `{field}` field"));
         }
