@@ -1,7 +1,7 @@
 //! Endpoints and EndpointSlices.
 
 use super::cursor::{At, Seen};
-use super::network;
+use super::{gates, network};
 use crate::syntax::{Json, names};
 
 /// `ValidateEndpoints`.
@@ -41,8 +41,13 @@ pub fn endpoint_slice(slice: At) {
         });
         endpoint.get("nodeName").filled().is(names::dns_subdomain);
         endpoint.get("hostname").filled().is(names::dns_label);
-        let zones = endpoint.get("hints");
-        let zones = zones.get("forZones").at_most_items(8);
+        let hints = endpoint.get("hints");
+        let nodes = hints.get("forNodes").since(gates::PREFER_SAME_TRAFFIC_DISTRIBUTION).at_most_items(8);
+        let mut seen = Seen::new();
+        for node in nodes.items() {
+            node.get("name").required().is(names::dns_subdomain).unique(node.value["name"].text(), &mut seen);
+        }
+        let zones = hints.get("forZones").at_most_items(8);
         let mut seen = Seen::new();
         for zone in zones.items() {
             let name = zone.get("name").is(names::label_value);
