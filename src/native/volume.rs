@@ -1,7 +1,7 @@
 //! The sources of Pods' volumes and of PersistentVolumes, and the downward API.
 
 use super::cursor::{At, Seen};
-use super::{gates, metadata, storage};
+use super::{metadata, storage};
 use crate::finding::Code;
 use crate::syntax::Json;
 use crate::syntax::names::{self, Outcome, ensure};
