@@ -6,7 +6,6 @@ mod support;
 mod admission;
 mod apply;
 mod cli;
-mod differential_builtin;
 mod differential_cel;
 mod differential_custom;
 mod differential_sync;
