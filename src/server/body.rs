@@ -103,15 +103,17 @@ pub(super) async fn sources(content_type: Option<HeaderValue>, bytes: Vec<u8>) -
     request.headers_mut().insert(CONTENT_TYPE, content_type);
     DefaultBodyLimit::disable().apply(&mut request);
     let mut form = Multipart::from_request(request, &()).await.map_err(|error| malformed(error.body_text()))?;
-    let mut sources = Vec::new();
+    let mut files = Vec::new();
     while let Some(part) = form.next_field().await.map_err(|error| malformed(error.body_text()))? {
-        if sources.len() == MAX_FILES {
+        if files.len() == MAX_FILES {
             return Err(Refusal::TooLarge(format!("the body has more than {MAX_FILES} files")));
         }
         let name = part.file_name().or(part.name()).unwrap_or("request");
         let name = percent_decode_str(name).decode_utf8_lossy().into_owned();
         let content = part.bytes().await.map_err(|error| malformed(error.body_text()))?;
-        sources.push(Source::new(name, content.to_vec()));
+        files.push((name, content.to_vec()));
     }
-    Ok(sources)
+    // The form's buffer goes first, so that a large body is never in memory three times.
+    drop(form);
+    Ok(files.into_iter().map(|(name, content)| Source::new(name, content)).collect())
 }
