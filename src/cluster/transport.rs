@@ -118,6 +118,8 @@ impl Cluster {
             let (pause, error) = match self.send_once(request).await {
                 Ok(reply) => match reply.throttled() {
                     None if !reply.is_rbac_denial(request) || self.health.was_ready_at(sent) => return Ok(reply),
+                    // A refusal of the very first requests ends the check, and is no verdict on any object.
+                    None if !self.health.has_been_answered() => return Ok(reply),
                     None if self.is_starting().await => (Some(PAUSES[1]), "the API server is still starting".into()),
                     None => {
                         self.health.note_ready();
@@ -141,15 +143,15 @@ impl Cluster {
     /// Whether the server has yet to fill its caches. Until then RBAC denies what it will allow.
     async fn is_starting(&self) -> bool {
         let ask = async |path| self.send_once(&Request::get(path)).await;
-        match ask("/readyz").await {
-            Ok(reply) if reply.status == StatusCode::FORBIDDEN => {
-                // Everyone who can run a check may read the version, though perhaps not the readiness.
-                ask("/version").await.is_ok_and(|reply| reply.status == StatusCode::FORBIDDEN)
-                    && self.health.has_been_answered()
-            }
-            Ok(reply) => ["[-]informer-sync", "[-]poststarthook/"].iter().any(|check| reply.contains(check)),
-            Err(_) => true,
+        let is_forbidden = |reply: &Reply| reply.status == StatusCode::FORBIDDEN;
+        // This check has read the version already. While it cannot, no roles have arrived; once it can, a refusal of
+        // the readiness is the cluster's own choice.
+        if !ask("/version").await.is_ok_and(|reply| !is_forbidden(&reply)) {
+            return true;
         }
+        let unfinished =
+            |reply: Reply| ["[-]informer-sync", "[-]poststarthook/"].iter().any(|check| reply.contains(check));
+        ask("/readyz").await.map_or(true, unfinished)
     }
 
     pub(super) async fn send_once(&self, request: &Request<'_>) -> Result<Reply, String> {

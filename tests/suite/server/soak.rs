@@ -121,12 +121,7 @@ fn a_soak_with_faults_shows_no_wrong_verdict_and_flat_memory() {
                     std::thread::sleep(Duration::from_millis(fork().u64(100..2000)));
                     link.aim_at(&[address_of(plane)]);
                 }
-                2 => {
-                    // As a load balancer would, send nothing to an API server that is not ready.
-                    link.aim_at(&[]);
-                    plane.restart_api_server();
-                    link.aim_at(&[address_of(plane)]);
-                }
+                2 => plane.restart_api_server(),
                 _ => _ = restarted.restart("KILL"),
             }
         }
