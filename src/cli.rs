@@ -1,5 +1,6 @@
 //! The command line: arguments and files in, a rendered report and an exit status out.
 
+mod argocd;
 mod check;
 mod explain;
 mod input;

@@ -17,7 +17,7 @@ use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 pub use discovery::{Discovery, Resource};
-pub use download::download;
+pub use download::{download, trusting};
 pub use dry_run::{Action, Answer, DryRun};
 use http::HeaderValue;
 use kube::config::{KubeConfigOptions, Kubeconfig};
@@ -223,6 +223,6 @@ fn new_client(config: kube::Config) -> Result<kube::Client, Error> {
 }
 
 /// The innermost cause of an error: the outer ones only say which layer passed it on.
-fn root_cause(error: &(dyn std::error::Error + 'static)) -> String {
+pub fn root_cause(error: &(dyn std::error::Error + 'static)) -> String {
     std::iter::successors(Some(error), |error| error.source()).last().unwrap_or(error).to_string()
 }

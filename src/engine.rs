@@ -6,7 +6,9 @@
 //! the API server's own stages worked out here where it cannot.
 
 mod attempt;
+mod diff_stall;
 mod gates;
+mod hidden_values;
 mod judge;
 mod ledger;
 mod live;

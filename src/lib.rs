@@ -25,6 +25,8 @@ pub mod cluster;
 
 pub mod engine;
 
+pub mod argocd;
+
 pub mod render;
 
 pub mod server;

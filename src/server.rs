@@ -6,6 +6,7 @@
 //! which never wait for anything. Whole checks run on the other, so that a large one cannot hold up a write.
 
 mod api;
+mod argocd;
 mod args;
 mod body;
 mod caller;
@@ -58,6 +59,8 @@ const MAX_METRICS_CONNECTIONS: usize = 64;
 struct Server {
     /// The cluster, with the server's own credentials. A caller's check never uses it.
     cluster: Cluster,
+    /// The Argo CD gate, if it is turned on.
+    gate: Option<Arc<argocd::Gate>>,
     authenticator: Authenticator,
     bodies: Bodies,
     checks: Checks,
@@ -75,6 +78,7 @@ pub async fn serve(args: Args) -> anyhow::Result<()> {
     let cluster = Cluster::connect(&access).await?;
     let metrics = Arc::new(Metrics::new());
     let server = Arc::new(Server {
+        gate: argocd::Gate::new(&args.argocd, args.kubeconfig.as_deref()).await?,
         authenticator: Authenticator::new(cluster.clone()),
         bodies: Bodies::new(&args.limits),
         checks: Checks::new(&args.limits, metrics.clone())?,

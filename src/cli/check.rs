@@ -8,7 +8,7 @@ use anyhow::{Context, bail};
 
 use super::input::{Exclusions, Input};
 use super::settings::Settings;
-use super::{Output, Remote, block_on, progress};
+use super::{Output, Remote, argocd, block_on, progress};
 use crate::cluster::{Access, Cluster};
 use crate::engine::{self, Offline, Sync};
 use crate::finding::{Report, Verdict};
@@ -50,10 +50,19 @@ pub(super) struct Args {
     /// Keep the sync pending on the server under this name.
     #[arg(long, value_name = "NAME", requires = "server")]
     sync: Option<String>,
+
+    #[command(flatten)]
+    argocd: argocd::Args,
 }
 
 pub(super) fn run(mut args: Args) -> anyhow::Result<ExitCode> {
     let settings = args.take_settings()?;
+    if args.argocd.argocd_app.is_some() {
+        let options = settings.options();
+        let offline = (settings.offline == Some(true)).then(|| stand_in(settings)).transpose()?;
+        let checked = args.argocd.check(args.access(), offline, options)?;
+        return args.output.finish(&checked.report, &checked.sources);
+    }
     if args.paths.is_empty() {
         if io::stdin().is_terminal() {
             bail!("name the files or folders to check, or pipe manifests in");
@@ -82,6 +91,15 @@ pub(super) fn run(mut args: Args) -> anyhow::Result<ExitCode> {
 }
 
 impl Args {
+    fn access(&self) -> Access {
+        Access {
+            kubeconfig: self.kubeconfig.clone(),
+            context: self.context.clone(),
+            impersonate: self.user.clone(),
+            impersonate_groups: self.groups.clone(),
+        }
+    }
+
     /// The flags over the file, with `offline` settled: a flag that names a cluster overrides the file's.
     fn take_settings(&mut self) -> anyhow::Result<Settings> {
         let mut flags = std::mem::take(&mut self.settings);
@@ -102,23 +120,23 @@ impl Args {
     }
 }
 
-fn offline(sync: Sync, settings: Settings) -> anyhow::Result<Report> {
+/// What the settings put in the place of a cluster.
+fn stand_in(settings: Settings) -> anyhow::Result<Offline> {
     let live = Input::read(&settings.live, &Exclusions::default());
     if let Some(finding) = live.findings.first() {
         bail!("--live {}: {}", finding.file.as_deref().unwrap_or_default(), finding.message);
     }
     let version = settings.kubernetes_version.unwrap_or(builtin::DEFAULT);
-    let offline = Offline { version, live: live.sources, schema_locations: settings.schema_location };
+    Ok(Offline { version, live: live.sources, schema_locations: settings.schema_location })
+}
+
+fn offline(sync: Sync, settings: Settings) -> anyhow::Result<Report> {
+    let offline = stand_in(settings)?;
     Ok(progress::shown(|progress| engine::check_offline(sync, offline, progress))?.report)
 }
 
 fn against_cluster(mut sync: Sync, args: &Args) -> anyhow::Result<Report> {
-    let access = Access {
-        kubeconfig: args.kubeconfig.clone(),
-        context: args.context.clone(),
-        impersonate: args.user.clone(),
-        impersonate_groups: args.groups.clone(),
-    };
+    let access = args.access();
     progress::shown(|progress| {
         block_on(async {
             let cluster =

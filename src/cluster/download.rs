@@ -25,7 +25,7 @@ pub(super) fn client(connector: HttpsConnector<HttpConnector>) -> Client {
 }
 
 /// TLS settings that trust these PEM roots, or with none the system's.
-pub(super) fn trusting(ca_bundle: &[u8]) -> Result<rustls::ClientConfig, String> {
+pub fn trusting(ca_bundle: &[u8]) -> Result<rustls::ClientConfig, String> {
     let builder = rustls::ClientConfig::builder_with_provider(rustls::crypto::ring::default_provider().into());
     let builder = builder.with_safe_default_protocol_versions().map_err(|error| error.to_string())?;
     let builder = if ca_bundle.is_empty() {

@@ -9,7 +9,7 @@ use super::live::*;
 use super::served::{Lookup, Served};
 use super::steps::Step;
 use super::view::{View, gap};
-use super::{local, mask, pods};
+use super::{diff_stall, hidden_values, local, mask, pods};
 use crate::cluster::Error;
 use crate::finding::{Code, Finding, Severity, Stage};
 use crate::plan::{Intent, Recreate, Sending};
@@ -104,8 +104,15 @@ impl Write<'_> {
         let (kind, intent) = (&self.served.kind, &self.step.intent);
         let mut manifest = self.step.object.value();
         local::prepare(&mut manifest, kind, intent, &self.view.profile, &mut judged.findings);
-        let name = manifest["metadata"]["name"].text();
         let stored = Stored::default();
+        let has_hidden_values = hidden_values::has(self.step.id(), &manifest);
+        if has_hidden_values {
+            let old = stored.read(self.view, self.served, self.namespace, manifest["metadata"]["name"].text()).await;
+            judged.findings.extend(old.as_ref().err().map(gap));
+            let Ok(old) = old else { return };
+            hidden_values::fill(&mut manifest, old);
+        }
+        let name = manifest["metadata"]["name"].text();
         let mut outcome = match intent.sending {
             _ if name.is_empty() => return,
             _ if interest.skipped => Outcome::default(),
@@ -129,6 +136,10 @@ impl Write<'_> {
         if is_secret {
             mask::mask(&mut outcome.findings, &[&manifest, stored.known(), &outcome.object]);
         }
+        if has_hidden_values {
+            hidden_values::excuse(&mut outcome.findings);
+        }
+        judged.findings.extend(diff_stall::check(self.served, intent, &self.view.profile, &manifest, stored.known()));
 
         let refused = outcome.is_refused();
         judged.findings.append(&mut outcome.findings);
@@ -202,6 +213,7 @@ impl Write<'_> {
         let untouched = || Outcome { object: old.clone(), created: Some(false), ..Outcome::default() };
         match intent.sending {
             Sending::Prune if old.is_null() => return Ok(Outcome::default()),
+            Sending::Prune if Intent::spares(old, &view.profile) => return Ok(untouched()),
             Sending::Prune => return Ok(attempt(&Value::Null, intent.method, stored).run().await),
             _ if old.is_null() => {}
             Sending::IfAbsent => return Ok(untouched()),

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use super::ledger::claims_address;
 use super::live::{ADMISSION, CRD, NAMESPACE, SERVICE, Store};
-use super::{Error, PendingCrd, Sync, local};
+use super::{Error, PendingCrd, Sync, hidden_values, local};
 use crate::finding::{Code, Finding};
 use crate::manifest::{self, Object, Source};
 use crate::plan::{self, Intent, Options, Profile, Sending, SyncPhase};
@@ -137,6 +137,9 @@ fn check_new_builtin(
     let Some(kind) = store.builtins.kind(&id.api_version, &id.kind) else { return false };
     // A CRD is needed again in any case, to be compiled.
     if store.has_any(id.group_kind()) || id.group_kind() == CRD || intent.sending == Sending::Never {
+        return false;
+    }
+    if hidden_values::has(id, &manifest) {
         return false;
     }
     local::prepare(&mut manifest, kind, intent, profile, out);

@@ -92,6 +92,13 @@ impl Intent {
         Self::plain((SyncPhase::Main, if last { i64::MAX } else { 0 }), Method::Replace, Sending::Prune)
     }
 
+    /// Whether Argo CD keeps a stored object that it would prune. The object's own `Prune` option beats the sync's.
+    pub fn spares(stored: &Value, profile: &Profile) -> bool {
+        let own = list(&stored["metadata"]["annotations"][SYNC_OPTIONS]).find(|option| option.starts_with("Prune="));
+        // Without `--engine`, a deletion is asked for outright.
+        !profile.strict && own.map_or_else(|| profile.has("Prune=false"), |option| option == "Prune=false")
+    }
+
     /// The creation of the destination namespace, ahead of everything else.
     pub fn create_namespace() -> Self {
         Self::plain((SyncPhase::Before, i64::MIN), Method::ServerApply, Sending::IfAbsent)

@@ -37,6 +37,8 @@ pub struct Args {
     pub(super) state: State,
     #[command(flatten)]
     pub(super) limits: Limits,
+    #[command(flatten)]
+    pub(super) argocd: super::argocd::Args,
 }
 
 #[derive(Clone, Debug, clap::Args)]

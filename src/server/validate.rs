@@ -18,7 +18,7 @@ use super::metrics::Door;
 use super::pending::Staged;
 use super::refusal::Refusal;
 use super::review::{self, Answer, Operation, Review};
-use super::{Server, query, tracking};
+use super::{Server, argocd, query, tracking};
 use crate::engine;
 use crate::finding::{Finding, Location, ObjectReport, Report, Severity, Stage, Verdict};
 use crate::manifest::Source;
@@ -55,7 +55,7 @@ fn is_from_api_server(server: &Server, head: &Parts) -> bool {
 
 /// Answers the API server. The write is never replayed: that refuses valid writes and starves the API server.
 async fn review_write(server: &Arc<Server>, head: &Parts, body: Body) -> Result<Response, Refusal> {
-    let (body, _memory) = server.bodies.api_server_reviews.read(body).await?;
+    let (body, memory) = server.bodies.api_server_reviews.read(body).await?;
     let started = Instant::now();
     let review = Review::parse(&body)?;
     // Our own dry-runs come back here, and must not lead to more.
@@ -63,7 +63,14 @@ async fn review_write(server: &Arc<Server>, head: &Parts, body: Body) -> Result<
         return Ok(Answer::default().reply_to(&review.uid));
     }
 
-    // An Argo CD Application that starts a sync is gated here. Every other write is judged locally.
+    // An Argo CD Application that starts a sync is gated. Every other write is judged locally.
+    if let Some(gate) = &server.gate
+        && let Some(start) = argocd::Start::of(&review)?
+    {
+        let uid = review.uid.to_string();
+        drop((body, memory));
+        return Ok(gate.review(server, start, query::parameter(head.uri.query(), "timeout")).await.reply_to(&uid));
+    }
 
     server.syncs.require_loaded()?;
     if !needs_judging(server, &review) {

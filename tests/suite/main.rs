@@ -8,6 +8,7 @@ mod apply;
 mod cli;
 mod deploy;
 mod differential_cel;
+mod argocd;
 mod differential_custom;
 mod differential_sync;
 mod harness;

@@ -25,6 +25,7 @@
 #![allow(dead_code, unused_imports, reason = "each program that includes the harness uses a part of it")]
 
 mod api;
+pub mod argocd;
 mod certificates;
 mod check;
 mod client;
