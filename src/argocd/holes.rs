@@ -78,10 +78,10 @@ fn is_pinned(source: &Value, revision: &str) -> bool {
         // Argo CD takes seven digits for a commit.
         return hash.len() >= 7 && hash.bytes().all(|byte| byte.is_ascii_hexdigit());
     }
-    let numbers = revision.trim_start_matches('v').split(['-', '+']).next().unwrap_or_default().split('.');
+    let mut numbers = revision.trim_start_matches('v').split(['-', '+']).next().unwrap_or_default().split('.');
     !revision.contains([' ', ',', '|'])
         && numbers.clone().count() == 3
-        && numbers.into_iter().all(|number| number.parse::<u64>().is_ok())
+        && numbers.all(|number| number.parse::<u64>().is_ok())
 }
 
 #[cfg(test)]

@@ -11,6 +11,7 @@ use crate::plan::Options;
 #[derive(clap::Args)]
 #[group(id = "application")]
 #[command(next_help_heading = "An Argo CD Application, instead of files")]
+#[command(mut_arg("argocd_server", |server| server.requires("argocd_app")))]
 pub(super) struct Args {
     /// Check what this Application would sync, with its own project, destination and sync options.
     #[arg(long, value_name = "[NAMESPACE/]NAME", requires = "argocd_server")]

@@ -5,10 +5,10 @@ mod support;
 
 mod admission;
 mod apply;
+mod argocd;
 mod cli;
 mod deploy;
 mod differential_cel;
-mod argocd;
 mod differential_custom;
 mod differential_sync;
 mod harness;

@@ -160,6 +160,9 @@ fn installation() -> Vec<Value> {
 fn start_processes(plane: &ControlPlane, folder: &Scratch, port: &str) -> Vec<Process> {
     let (home, repositories) = (folder.path(), free_port().to_string());
     let socket = home.join("redis.sock");
+    // The repository server takes every socket in this folder for a plugin's.
+    let plugins = home.join("plugins");
+    fs::create_dir(&plugins).expect("a writable folder");
     let mut cache = Command::new(redis());
     cache.current_dir(home).args(["--port", "0", "--save", "", "--unixsocket"]).arg(&socket);
 
@@ -167,7 +170,10 @@ fn start_processes(plane: &ControlPlane, folder: &Scratch, port: &str) -> Vec<Pr
         let mut command = Command::new(argocd());
         command.current_dir(home).env("ARGOCD_BINARY_NAME", format!("argocd-{name}"));
         command.env("KUBECONFIG", plane.kubeconfig(ENGINE)).envs([("HOME", home), ("TMPDIR", home)]);
-        command.envs([("ARGOCD_ASK_PASS_SOCK", home.join("askpass.sock")), ("ARGOCD_PLUGINSOCKFILEPATH", home.into())]);
+        command.envs([
+            ("ARGOCD_ASK_PASS_SOCK", home.join("askpass.sock")),
+            ("ARGOCD_PLUGINSOCKFILEPATH", plugins.clone()),
+        ]);
         command.envs([("ARGOCD_FAKE_IN_CLUSTER", "true"), ("ARGOCD_GPG_ENABLED", "false"), ("GOGC", "200")]);
         // The pause between waves is for controllers, and none runs here.
         command.env("ARGOCD_SYNC_WAVE_DELAY", "0");

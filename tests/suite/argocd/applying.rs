@@ -108,7 +108,7 @@ pub fn hidden_values_never_refuse_a_secret(world: &World) {
             + &secret("judged, labels: {webhook: deny}", "stringData: {a: b}");
         app.is_denied(json!({"revision": app.commit(&bad)}));
         let report = app.report(Verdict::Rejected);
-        Outcome::of(&report, "Secret", "frozen").has(Code::ImmutableField, "data");
+        Outcome::of(&report, "Secret", "frozen").has(Code::ImmutableField, "data.renamed");
         Outcome::of(&report, "Secret", "half").says(Code::MissingField, "tls.key");
         Outcome::of(&report, "Secret", "judged").is(Verdict::Unverified);
     }
@@ -124,24 +124,27 @@ pub fn a_kind_that_may_come_later_is_unverified(world: &World) {
 
 pub fn a_stalled_diff_is_predicted(world: &World) {
     let app = world.app("stall");
-    let revision_with = |fields: Value| {
+    let objects_with = |fields: Value| {
         let properties: Value = fields.entries().map(|(name, _)| (name, json!({"type": "integer"}))).collect();
         let schema = json!({"type": "object", "properties": {"spec": {"type": "object", "properties": properties}}});
         let version = json!({"name": "v1", "served": true, "storage": true, "schema": {"openAPIV3Schema": schema}});
         let spec = json!({"group": "stall.example.com", "scope": "Namespaced", "versions": [version],
                           "names": {"kind": "Queue", "plural": "queues"}});
         let kind = "CustomResourceDefinition";
-        app.commit(&manifest(&[
+        [
             objects::object("apiextensions.k8s.io/v1", kind, "", "queues.stall.example.com", json!({"spec": spec})),
             objects::object("stall.example.com/v1", "Queue", "", "orders", json!({"spec": fields})),
-        ]))
+        ]
     };
-    let first = revision_with(json!({"size": 1}));
+    let before = objects_with(json!({"size": 1}));
+    // On a busy machine, Argo CD does not wait long enough for a new CRD to be served.
+    world.plane.apply_all(&before[..1]);
+    let first = app.commit(&manifest(&before));
     app.create(&first, with_options(&["ServerSideApply=true"]));
     app.syncs(json!({}));
     await_comparison(&app, &first, "Synced");
 
-    let second = revision_with(json!({"size": 1, "shards": 2}));
+    let second = app.commit(&manifest(&objects_with(json!({"size": 1, "shards": 2}))));
     app.check(&second).is(Verdict::Rejected).object("Queue", "orders").has(Code::DiffStalls, "spec.shards");
     assert!(app.is_denied(json!({"revision": second})).contains("commit the CRD first"));
 

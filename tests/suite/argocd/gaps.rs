@@ -64,7 +64,7 @@ pub fn each_hole_is_unverified(world: &World) {
     goes_ahead(&app, app.patch(json!({"operation": {"sync": {"revision": revision}}})), "dry source");
 
     let app = world.app("broken");
-    let revision = app.commit("kind: [");
+    let revision = app.commit("apiVersion: v1\nkind: ConfigMap\nmetadata: [");
     app.create(&revision, json!({}));
     goes_ahead(&app, app.patch(json!({"operation": {"sync": {"revision": revision}}})), "could not render");
 }
