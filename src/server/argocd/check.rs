@@ -7,7 +7,7 @@ use tokio::time::Instant;
 
 use super::{GROUP, Gate, Outcome, Start};
 use crate::argocd::{self, Application, Operation, Survey, Target};
-use crate::finding::Report;
+use crate::finding::{Code, Report};
 use crate::plan::Options;
 use crate::server::Server;
 use crate::server::metrics::Door;
@@ -71,7 +71,9 @@ impl Gate {
             checked.report.findings.push(survey.destination.out_of_reach("map it with --argocd-cluster"));
         }
         let cluster = reached.as_ref().map(|(cluster, _)| cluster);
-        let discreet = argocd::without_live_values(&checked, cluster, operation.is_local()).await;
+        let mut discreet = argocd::without_live_values(&checked, cluster, operation.is_local()).await;
+        // A denial has room for a few findings, so causes come before what follows from them.
+        discreet.objects.sort_by_key(|object| object.findings.iter().any(|finding| finding.code == Code::CrdRejected));
         Ok((checked.report, discreet))
     }
 
