@@ -22,3 +22,6 @@ pub mod webhook;
 pub use authorizer::{Authorizer, Question};
 pub use expressions::Reads;
 pub use request::{Operation, Request, User};
+
+#[cfg(test)]
+mod tests;
