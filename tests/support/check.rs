@@ -13,11 +13,11 @@ use syncgate::finding::{Code, Finding, ObjectReport, Report, Verdict};
 use super::ControlPlane;
 
 /// The path of the `syncgate` binary. Cargo builds none for an example, so there it is the example itself, whose `main`
-/// must hand any arguments to `syncgate::cli::run`.
+/// must hand any arguments to `syncgate::cli::run`. `SYNCGATE_TEST_BINARY` names another build to run instead.
 pub fn binary() -> &'static Path {
-    static BINARY: LazyLock<PathBuf> = LazyLock::new(|| match option_env!("CARGO_BIN_EXE_syncgate") {
-        Some(path) => path.into(),
-        None => std::env::current_exe().expect("our own path"),
+    static BINARY: LazyLock<PathBuf> = LazyLock::new(|| {
+        let named = std::env::var_os("SYNCGATE_TEST_BINARY").or(option_env!("CARGO_BIN_EXE_syncgate").map(Into::into));
+        named.map_or_else(|| std::env::current_exe().expect("our own path"), PathBuf::from)
     });
     &BINARY
 }
