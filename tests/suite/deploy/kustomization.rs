@@ -33,6 +33,7 @@ fn the_default_install_guards_pending_syncs_with_least_rights_and_no_drift() {
     let replicas = [Place::Service, Place::Forwarded].map(|place| Replica::start(&plane, &deployment, place));
     let api = replicas[1].client(&managed_ca(&plane, "syncgate", "syncgate-credentials"), &plane.token(&tenant));
     a_sync_staged_on_one_replica_binds_writes_at_the_other(&plane, &api, &tenant);
+    the_install_leaves_no_check_unverified(&plane);
     a_change_that_retypes_a_field_gets_a_warning(&plane);
     replicas.iter().for_each(Replica::assert_untroubled);
     applying_again_changes_nothing(&plane);
@@ -79,6 +80,14 @@ fn a_sync_staged_on_one_replica_binds_writes_at_the_other(plane: &ControlPlane, 
 fn a_change_that_retypes_a_field_gets_a_warning(plane: &ControlPlane) {
     let reply = plane.try_apply(ENGINE, &widgets(json!({"type": "string"})));
     assert!(reply.is_ok() && reply.warnings().concat().contains("spec.size"), "{reply:?}");
+}
+
+/// With its namespace in the same sync, an object's webhooks are called directly. Ours cannot be from here.
+fn the_install_leaves_no_check_unverified(plane: &ControlPlane) {
+    let namespace = json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": "new"}});
+    let mut object = widget(1);
+    object["metadata"]["namespace"] = "new".into();
+    Check::against(plane, ENGINE).run(&manifest([&namespace, &object])).is(Verdict::Accepted);
 }
 
 fn applying_again_changes_nothing(plane: &ControlPlane) {
