@@ -4,7 +4,9 @@ mod argocd;
 mod check;
 mod explain;
 mod input;
+mod plugin;
 mod progress;
+mod renderer;
 mod settings;
 
 use std::io::{self, BufWriter, StdoutLock, Write};
@@ -111,12 +113,25 @@ impl Output {
     fn finish(&self, report: &Report, sources: &[Arc<Source>]) -> anyhow::Result<ExitCode> {
         let colour = anstream::AutoStream::choice(&io::stdout()) != anstream::ColorChoice::Never;
         print(|out| render::write(self.format, report, sources, colour, out))?;
-        Ok(ExitCode::from(match report.verdict {
-            Verdict::Accepted => 0,
-            Verdict::Rejected | Verdict::Unsafe => 1,
-            Verdict::Unverified => 3,
-        }))
+        Ok(status_of(report.verdict))
     }
+
+    /// The same for a plugin, which reports on standard error, and only if it has found something.
+    fn finish_aside(&self, report: &Report, sources: &[Arc<Source>]) -> ExitCode {
+        if report.all_findings().next().is_some() {
+            // With standard error closed there is nobody to tell, and the status still stands.
+            let _ = render::write(self.format, report, sources, false, &mut BufWriter::new(io::stderr().lock()));
+        }
+        status_of(report.verdict)
+    }
+}
+
+fn status_of(verdict: Verdict) -> ExitCode {
+    ExitCode::from(match verdict {
+        Verdict::Accepted => 0,
+        Verdict::Rejected | Verdict::Unsafe => 1,
+        Verdict::Unverified => 3,
+    })
 }
 
 impl Remote {

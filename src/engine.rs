@@ -6,6 +6,7 @@
 //! the API server's own stages worked out here where it cannot.
 
 mod attempt;
+mod client_rules;
 mod diff_stall;
 mod gates;
 mod hidden_values;

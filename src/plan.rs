@@ -8,4 +8,4 @@ mod profile;
 pub use intent::{Intent, Recreate, Sending, SyncPhase};
 pub use options::{ApplyMode, Engine, Options};
 pub use order::order;
-pub use profile::Profile;
+pub use profile::{HELM_FILE_NAME, Profile};

@@ -7,18 +7,22 @@ use std::process::ExitCode;
 use anyhow::{Context, bail};
 
 use super::input::{Exclusions, Input};
+use super::plugin::Plugin;
+use super::renderer::{self, Rendering, helm};
 use super::settings::Settings;
 use super::{Output, Remote, argocd, block_on, progress};
 use crate::cluster::{Access, Cluster};
 use crate::engine::{self, Offline, Sync};
 use crate::finding::{Report, Verdict};
+use crate::plan::Options;
+use crate::render::Format;
 use crate::schema::builtin;
 
 const CLUSTER: &str = "Against a cluster";
 
 #[derive(clap::Args)]
 pub(super) struct Args {
-    /// Files, folders (read recursively) or - for standard input.
+    /// Files, folders (read recursively), charts, kustomizations, or - for standard input.
     #[arg(value_name = "PATH")]
     paths: Vec<PathBuf>,
     #[command(flatten)]
@@ -29,8 +33,13 @@ pub(super) struct Args {
     /// Do not read syncgate.toml.
     #[arg(long, conflicts_with = "config")]
     no_config: bool,
+    /// Run as a step of this program: read what it hands over, and report on standard error.
+    #[arg(long, value_name = "PROGRAM", conflicts_with_all = ["paths", "renderer", "argocd_app"])]
+    plugin: Option<Plugin>,
     #[command(flatten)]
     settings: Settings,
+    #[command(flatten)]
+    renderer: renderer::Args,
 
     /// The kubeconfig [default: KUBECONFIG, then ~/.kube/config, then the Pod's ServiceAccount].
     #[arg(long, value_name = "FILE", conflicts_with = "server", help_heading = CLUSTER)]
@@ -63,18 +72,24 @@ pub(super) fn run(mut args: Args) -> anyhow::Result<ExitCode> {
         let checked = args.argocd.check(args.access(), offline, options)?;
         return args.output.finish(&checked.report, &checked.sources);
     }
-    if args.paths.is_empty() {
-        if io::stdin().is_terminal() {
-            bail!("name the files or folders to check, or pipe manifests in");
+    let mut options = settings.options();
+    let (mut input, renderings, reply) = match args.plugin {
+        Some(plugin) => {
+            let (rendering, reply) = plugin.receive(&mut options)?;
+            (Input::default(), vec![rendering], Some(reply))
         }
-        args.paths.push("-".into());
-    }
-    let Input { sources, findings } = Input::read(&args.paths, &Exclusions::new(&settings.exclude)?);
+        None => {
+            let (input, renderings) = args.read(&settings, &mut options)?;
+            (input, renderings, None)
+        }
+    };
+    input.sources.extend(renderings.iter().map(|rendering| rendering.source.clone()));
+    let Input { mut sources, findings } = input;
     if sources.is_empty() && findings.is_empty() {
         bail!("there is no .yaml, .yml or .json file to check");
     }
-    let sync = Sync { sources: sources.clone(), findings, options: settings.options(), ..Sync::default() };
-    let report = if settings.offline == Some(true) {
+    let sync = Sync { sources: sources.clone(), findings, options, ..Sync::default() };
+    let mut report = if settings.offline == Some(true) {
         offline(sync, settings)?
     } else if sync.sources.is_empty() {
         with_findings(Report::default(), sync)
@@ -84,6 +99,15 @@ pub(super) fn run(mut args: Args) -> anyhow::Result<ExitCode> {
     } else {
         against_cluster(sync, &args)?
     };
+    for rendering in &renderings {
+        sources.extend(rendering.relocate(&mut report, args.output.format == Format::Text));
+    }
+    if let Some(reply) = reply {
+        if report.verdict == Verdict::Accepted {
+            reply.send()?;
+        }
+        return Ok(args.output.finish_aside(&report, &sources));
+    }
     let status = args.output.finish(&report, &sources);
     // The process ends here, and freeing a large report piece by piece would only delay that.
     std::mem::forget((report, sources));
@@ -98,6 +122,31 @@ impl Args {
             impersonate: self.user.clone(),
             impersonate_groups: self.groups.clone(),
         }
+    }
+
+    /// Reads the paths, and renders those that are charts or kustomizations.
+    fn read(&mut self, settings: &Settings, options: &mut Options) -> anyhow::Result<(Input, Vec<Rendering>)> {
+        if self.paths.is_empty() {
+            if io::stdin().is_terminal() {
+                bail!("name the files or folders to check, or pipe manifests in");
+            }
+            self.paths.push("-".into());
+        }
+        let exclusions = Exclusions::new(&settings.exclude)?;
+        let folders = self.renderer.take_folders(&mut self.paths, &exclusions)?;
+        let target = || match (settings.offline, &self.remote.server) {
+            (Some(true), _) => Ok(helm::Target::offline(settings.kubernetes_version.unwrap_or(builtin::DEFAULT))),
+            (_, Some(_)) => Ok(helm::Target::default()),
+            _ => block_on(async { helm::Target::of(&connect(&self.access()).await?).await }),
+        };
+        let (mut input, mut renderings) = (Input::read(&self.paths, &exclusions), Vec::new());
+        for outcome in self.renderer.render(&folders, options, target)? {
+            match outcome {
+                Ok(rendering) => renderings.push(rendering),
+                Err(finding) => input.findings.push(*finding),
+            }
+        }
+        Ok((input, renderings))
     }
 
     /// The flags over the file, with `offline` settled: a flag that names a cluster overrides the file's.
@@ -135,12 +184,15 @@ fn offline(sync: Sync, settings: Settings) -> anyhow::Result<Report> {
     Ok(progress::shown(|progress| engine::check_offline(sync, offline, progress))?.report)
 }
 
+async fn connect(access: &Access) -> anyhow::Result<Cluster> {
+    Cluster::connect(access).await.context("no cluster to ask (--offline checks without one)")
+}
+
 fn against_cluster(mut sync: Sync, args: &Args) -> anyhow::Result<Report> {
     let access = args.access();
     progress::shown(|progress| {
         block_on(async {
-            let cluster =
-                Cluster::connect(&access).await.context("no cluster to ask (--offline checks without one)")?;
+            let cluster = connect(&access).await?;
             sync.options.namespace.get_or_insert_with(|| cluster.default_namespace().into());
             Ok(engine::check(sync, &cluster, progress).await?.report)
         })

@@ -18,7 +18,7 @@ use crate::manifest::{MAX_SOURCE_BYTES, Source};
 const PARALLEL_FILES: usize = 32;
 
 /// The name that reports give standard input.
-const STDIN: &str = "<stdin>";
+pub(super) const STDIN: &str = "<stdin>";
 
 /// What the paths hold.
 #[derive(Default)]
@@ -94,7 +94,7 @@ fn is_manifest(path: &Path) -> bool {
 }
 
 /// The path with no leading `./`, as CI systems want it.
-fn plain(path: &Path) -> PathBuf {
+pub(super) fn plain(path: &Path) -> PathBuf {
     path.strip_prefix(".").unwrap_or(path).into()
 }
 
@@ -112,6 +112,11 @@ impl Origin {
         };
         Err(Box::new(Finding { file: Some(name.into()), ..finding }))
     }
+}
+
+/// One file, if it can be read.
+pub(super) fn load_file(path: PathBuf) -> Option<Arc<Source>> {
+    Origin::File(path).load().ok()
 }
 
 fn read_file(path: &Path) -> io::Result<Vec<u8>> {
@@ -153,7 +158,7 @@ impl Exclusions {
     }
 
     /// A hook or a script names files one by one, so their folders count too. Those above the project do not.
-    fn covers_named(&self, path: &Path) -> bool {
+    pub fn covers_named(&self, path: &Path) -> bool {
         path.ancestors().take(if path.is_relative() { usize::MAX } else { 1 }).any(|part| self.covers(part))
     }
 }

@@ -43,6 +43,11 @@ impl Discovery {
         self.groups.get(group).map_or(&[], Vec::as_slice)
     }
 
+    /// Every resource, in no order.
+    pub fn resources(&self) -> impl Iterator<Item = &Resource> {
+        self.groups.values().flatten()
+    }
+
     /// The resource of a kind. An error means that its API is down, so that nobody knows.
     pub fn resource(&self, api_version: &str, kind: &str) -> Result<Option<&Resource>, Error> {
         let group = self.group(split_api_version(api_version).0);

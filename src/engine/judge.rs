@@ -9,7 +9,7 @@ use super::live::*;
 use super::served::{Lookup, Served};
 use super::steps::Step;
 use super::view::{View, gap};
-use super::{diff_stall, hidden_values, local, mask, pods};
+use super::{client_rules, diff_stall, hidden_values, local, mask, pods};
 use crate::cluster::Error;
 use crate::finding::{Code, Finding, Severity, Stage};
 use crate::plan::{Intent, Recreate, Sending};
@@ -124,6 +124,12 @@ impl Write<'_> {
         if !outcome.is_refused() && !outcome.object.is_null() {
             outcome.findings.extend(local::check_size(kind, &outcome.object));
             self.check_storage_version(&manifest, &mut outcome.findings);
+        }
+        if outcome.created != Some(true) && self.view.profile.checks_owner(intent) {
+            match stored.read(self.view, self.served, self.namespace, name).await {
+                Ok(old) => outcome.findings.extend(client_rules::check_owner(old, &self.view.profile)),
+                Err(error) => outcome.findings.push(gap(&error)),
+            }
         }
         let is_secret = self.step.id().is_secret() && mask::is_needed(&outcome.findings);
         if outcome.created != Some(true) && (is_secret || interest.counted || interest.addresses) {

@@ -35,7 +35,7 @@ pub fn prepare(manifest: &mut Value, kind: &Kind, intent: &Intent, profile: &Pro
         out.push(Finding::new(Code::IgnoredField, message).at("metadata.namespace"));
         set_namespace(manifest, "");
     }
-    profile.add_tracking(manifest);
+    profile.prepare(manifest, intent);
     if manifest["metadata"]["name"].text().is_empty() {
         match manifest["metadata"]["generateName"].text() {
             "" => out.push(Finding::new(Code::MissingField, "an object needs a name").at("metadata.name")),

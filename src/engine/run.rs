@@ -8,6 +8,7 @@ use futures::StreamExt;
 use rayon::prelude::*;
 use serde_json::Value;
 
+use super::client_rules::LateKinds;
 use super::judge::{Interest, Judged, Written, judge};
 use super::ledger::{Addresses, CrdNames, Quotas, duplicates};
 use super::live::*;
@@ -40,6 +41,7 @@ struct Run {
     param_kinds: HashSet<String>,
     /// Whether any Service of the sync asks for a particular address.
     claims_addresses: bool,
+    late_kinds: LateKinds,
     addresses: Addresses,
     quotas: Quotas,
     crd_names: CrdNames,
@@ -139,6 +141,7 @@ impl Run {
         Ok(Self {
             param_kinds: live_params.chain(own_params).map(Into::into).collect(),
             quotas: Quotas::expecting(quotas),
+            late_kinds: LateKinds::of(&steps, &view.profile),
             checked: vec![Vec::new(); steps.len()],
             view,
             options,
@@ -193,6 +196,9 @@ impl Run {
         }
         let mut judged = judge(view, step, &lookup, interest).await;
         judged.findings.extend(gap);
+        if let Lookup::Served(served) = &*lookup {
+            judged.findings.extend(self.late_kinds.check(view, step, served));
+        }
         tick();
         (judged, interest)
     }

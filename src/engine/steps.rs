@@ -98,7 +98,10 @@ fn read_sources(
 ) -> Vec<Step> {
     let reading = manifest::read(sources, |object, manifest| {
         let mut findings = Vec::new();
-        let intent = Intent::of(&object.id, &manifest, profile, &mut findings);
+        let mut intent = Intent::of(&object.id, &manifest, profile, &mut findings);
+        if object.id.group_kind() == CRD {
+            intent.place_crd(object.first_line(), &manifest, profile);
+        }
         let about = match object.id.group_kind() {
             CRD => manifest["spec"]["names"]["kind"].as_str(),
             (ADMISSION, _) => manifest["spec"]["paramKind"]["kind"].as_str(),

@@ -50,6 +50,12 @@ impl Object {
         Location { file: self.source.name.clone(), line: self.line }
     }
 
+    /// The first line of its document after any `---`, where Helm names the template. Empty for an item of a List.
+    pub fn first_line(&self) -> &str {
+        let Body::Whole(document, _) = &self.body else { return "" };
+        document.text(&self.source.text).lines().find(|line| *line != "---").unwrap_or_default()
+    }
+
     /// The JSON that kubectl would send.
     pub fn value(&self) -> Value {
         self.with_node(|node| self.body.decode(node, self.encrypted, &mut false, &mut Vec::new()))

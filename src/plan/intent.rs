@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::{ApplyMode, Engine, Profile};
+use super::{ApplyMode, Engine, HELM_FILE_NAME, Profile};
 use crate::finding::{Code, Finding, Severity};
 use crate::schema::Method;
 use crate::syntax::{FieldPath, Identity, Json, Step};
@@ -10,6 +10,8 @@ use crate::syntax::{FieldPath, Identity, Json, Step};
 const SYNC_OPTIONS: &str = "argocd.argoproj.io/sync-options";
 const SYNC_WAVE: &str = "argocd.argoproj.io/sync-wave";
 const WAIVE: &str = "syncgate.io/waive";
+const HELM_EVENTS: &str = "pre-install post-install pre-upgrade post-upgrade pre-delete post-delete pre-rollback \
+    post-rollback test test-success";
 
 /// The part of a sync that an object belongs to.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -61,6 +63,8 @@ pub struct Intent {
     pub recreate: Recreate,
     /// Whether it is a hook, which the engine names itself if it has only a `generateName`.
     pub hook: bool,
+    /// Whether it is a CRD from a chart's `crds/`, which Helm installs before it renders anything.
+    pub is_prerequisite: bool,
     /// The codes that its annotation waives.
     pub waived: Vec<Code>,
 }
@@ -79,11 +83,27 @@ impl Intent {
         }
         match profile.engine {
             Engine::Argocd => intent.read_argocd(id, annotations, profile, out),
-            Engine::Helm => intent.read_helm_hook(annotations),
-            Engine::Flux => intent.read_flux(&manifest["metadata"]),
+            Engine::Helm => intent.read_helm(id, annotations),
+            Engine::Flux => intent.read_flux(id, &manifest["metadata"]),
             Engine::Kubectl => {}
         }
         intent
+    }
+
+    /// Under Helm, takes a CRD to be from `crds/` unless its document's first line or its annotations name a template.
+    pub fn place_crd(&mut self, first_line: &str, manifest: &Value, profile: &Profile) {
+        let is_template = (first_line.starts_with("# Source: ") && first_line.contains("/templates/"))
+            || manifest["metadata"]["annotations"][HELM_FILE_NAME].is_string();
+        if profile.engine == Engine::Helm && !is_template {
+            let waived = std::mem::take(&mut self.waived);
+            let first = Self::plain((SyncPhase::Before, i64::MIN + 1), self.method, Sending::Always);
+            *self = Self { is_prerequisite: true, waived, ..first };
+        }
+    }
+
+    /// Whether Helm counts it as part of the release, and so labels it.
+    pub fn is_in_release(&self) -> bool {
+        !self.hook && !self.is_prerequisite
     }
 
     /// The deletion of a live object that the sync no longer holds.
@@ -105,10 +125,18 @@ impl Intent {
     }
 
     fn plain(turn: (SyncPhase, i64), method: Method, sending: Sending) -> Self {
-        Self { turn, method, sending, recreate: Recreate::Never, hook: false, waived: Vec::new() }
+        Self {
+            turn,
+            method,
+            sending,
+            recreate: Recreate::Never,
+            hook: false,
+            is_prerequisite: false,
+            waived: Vec::new(),
+        }
     }
 
-    /// This intent given the stored object: Argo CD reads `Replace` and `Force` from that too.
+    /// This intent given the stored object: Argo CD reads `Replace` and `Force` from that too, and Flux `force`.
     pub fn given(&self, id: &Identity, manifest: &Value, stored: &Value, profile: &Profile) -> Self {
         let mut intent = self.clone();
         if profile.engine == Engine::Argocd {
@@ -116,6 +144,8 @@ impl Intent {
             intent.read_replace_and_force(id, |option| {
                 profile.has(option) || written.iter().any(|w| list(w).any(|o| o == option))
             });
+        } else if profile.engine == Engine::Flux && flux_says(&stored["metadata"], "force", "enabled") {
+            intent.recreate = Recreate::IfInvalid;
         }
         intent
     }
@@ -174,17 +204,26 @@ impl Intent {
         }
     }
 
+    /// As Helm's `manifestFile.sort` and `execHook`. Argo CD reads the same annotations in its own way.
+    fn read_helm(&mut self, id: &Identity, annotations: &Value) {
+        let Some(hooks) = annotations["helm.sh/hook"].as_str().map(str::to_lowercase) else { return };
+        let hooks: Vec<_> = hooks.split(',').map(str::trim).collect();
+        // One unknown event drops the whole object.
+        let is_known = hooks.iter().all(|hook| HELM_EVENTS.split(' ').any(|event| event == *hook));
+        let phases = hooks.into_iter().filter_map(helm_phase);
+        self.make_hook(phases.min().filter(|_| is_known), annotations);
+        self.turn.1 = helm_weight(annotations);
+        if id.kind == "CustomResourceDefinition" {
+            self.recreate = Recreate::Never;
+        }
+    }
+
     fn read_helm_hook(&mut self, annotations: &Value) {
         let hooks = &annotations["helm.sh/hook"];
         if hooks.is_null() || hooks == "crd-install" {
             return;
         }
-        let phases = list(hooks).filter_map(|hook| match hook {
-            "pre-install" | "pre-upgrade" => Some(SyncPhase::Before),
-            "post-install" | "post-upgrade" => Some(SyncPhase::After),
-            _ => None,
-        });
-        self.make_hook(phases.min(), annotations);
+        self.make_hook(list(hooks).filter_map(helm_phase).min(), annotations);
         self.turn.1 = helm_weight(annotations);
     }
 
@@ -202,11 +241,16 @@ impl Intent {
         }
     }
 
-    fn read_flux(&mut self, metadata: &Value) {
-        let says = |key: &str, value: &str| {
-            let key = format!("kustomize.toolkit.fluxcd.io/{key}");
-            ["annotations", "labels"].iter().any(|section| metadata[section][&key].text().eq_ignore_ascii_case(value))
+    fn read_flux(&mut self, id: &Identity, metadata: &Value) {
+        // The stages of `ApplyAllStaged`.
+        self.turn.1 = match id.group_kind() {
+            ("apiextensions.k8s.io", "CustomResourceDefinition")
+            | ("", "Namespace")
+            | ("rbac.authorization.k8s.io", "ClusterRole") => -2,
+            (_, kind) if kind.ends_with("Class") => -1,
+            _ => 0,
         };
+        let says = |key, value| flux_says(metadata, key, value);
         // Flux applies only what its own dry-run shows to differ, but that dry-run must pass, so it is always sent.
         if says("ssa", "Ignore") || says("reconcile", "disabled") {
             self.sending = Sending::Never;
@@ -221,6 +265,19 @@ impl Intent {
 
 fn list(annotation: &Value) -> impl Iterator<Item = &str> {
     annotation.text().split(',').map(str::trim).filter(|item| !item.is_empty())
+}
+
+fn flux_says(metadata: &Value, key: &str, value: &str) -> bool {
+    let key = format!("kustomize.toolkit.fluxcd.io/{key}");
+    ["annotations", "labels"].iter().any(|section| metadata[section][&key].text().eq_ignore_ascii_case(value))
+}
+
+fn helm_phase(hook: &str) -> Option<SyncPhase> {
+    match hook {
+        "pre-install" | "pre-upgrade" => Some(SyncPhase::Before),
+        "post-install" | "post-upgrade" => Some(SyncPhase::After),
+        _ => None,
+    }
 }
 
 fn helm_weight(annotations: &Value) -> i64 {

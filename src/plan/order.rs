@@ -14,15 +14,16 @@ const ARGOCD: &str = "Namespace NetworkPolicy ResourceQuota LimitRange PodSecuri
     ClusterRole ClusterRoleBinding Role RoleBinding Service DaemonSet Pod ReplicationController ReplicaSet Deployment \
     HorizontalPodAutoscaler StatefulSet Job CronJob IngressClass Ingress APIService *";
 
-/// A rendered stream does not say which CRDs came from `crds/`, which Helm installs first, so all are put first.
-const HELM: &str = "CustomResourceDefinition PriorityClass Namespace NetworkPolicy ResourceQuota LimitRange \
-    PodSecurityPolicy PodDisruptionBudget ServiceAccount Secret ConfigMap StorageClass PersistentVolume \
-    PersistentVolumeClaim ClusterRole ClusterRoleBinding Role RoleBinding Service DaemonSet Pod ReplicationController \
-    ReplicaSet Deployment HorizontalPodAutoscaler StatefulSet Job CronJob IngressClass Ingress APIService \
-    MutatingWebhookConfiguration ValidatingWebhookConfiguration *";
+/// Helm's `InstallOrder`.
+const HELM: &str = "PriorityClass Namespace NetworkPolicy ResourceQuota LimitRange PodSecurityPolicy \
+    PodDisruptionBudget ServiceAccount Secret ConfigMap StorageClass PersistentVolume PersistentVolumeClaim \
+    CustomResourceDefinition ClusterRole ClusterRoleBinding Role RoleBinding Service DaemonSet Pod \
+    ReplicationController ReplicaSet Deployment HorizontalPodAutoscaler StatefulSet Job CronJob IngressClass Ingress \
+    APIService MutatingWebhookConfiguration ValidatingWebhookConfiguration *";
 
+/// Flux's `ReconcileOrder`.
 const FLUX: &str = "CustomResourceDefinition Namespace ClusterRole ClusterClass RuntimeClass PriorityClass StorageClass \
-    VolumeSnapshotClass IngressClass GatewayClass ResourceQuota ServiceAccount Role ClusterRoleBinding RoleBinding \
+    VolumeSnapshotClass IngressClass GatewayClass ClusterRoleBinding ResourceQuota ServiceAccount Role RoleBinding \
     ConfigMap Secret Service LimitRange Deployment StatefulSet CronJob PodDisruptionBudget * \
     MutatingWebhookConfiguration ValidatingWebhookConfiguration";
 
@@ -48,12 +49,14 @@ pub fn order<'a>(
         let (id, intent) = objects[position];
         let rank = (intent.sending != Sending::Prune).then(|| ranks.get(id.kind.as_str()).unwrap_or(&ranks[OTHERS]));
         // Argo CD sorts kinds that its table lacks by name alone; Helm keeps one kind's objects as they were rendered.
-        let tie: [&str; 3] = match engine {
-            Engine::Argocd => [&id.name, "", ""],
-            Engine::Flux => [&id.kind, &id.namespace, &id.name],
-            _ => [&id.kind, "", ""],
+        let tie: [&str; 4] = match engine {
+            Engine::Argocd => [&id.name, "", "", ""],
+            Engine::Flux => [id.group(), &id.kind, &id.namespace, &id.name],
+            _ => [&id.kind, "", "", ""],
         };
-        (turn, rank, tie)
+        // Helm runs hooks of one weight by name.
+        let hook = if engine == Engine::Helm && intent.hook { id.name.as_str() } else { "" };
+        (turn, hook, rank, tie)
     });
     turns
 }
@@ -111,10 +114,41 @@ mod tests {
         order(engine, &objects, |_| "Queue").into_iter().map(|(position, _)| position).collect()
     }
 
+    fn names_in_order(engine: Engine, objects: &[(&str, &str, &str)]) -> Vec<String> {
+        let profile = Profile::new(&Options { engine: Some(engine), ..Options::default() });
+        let read = |&(kind, name, hook): &(&str, &str, &str)| {
+            let annotations = json!({"helm.sh/hook": Some(hook).filter(|hook| !hook.is_empty())});
+            let manifest = json!({"kind": kind, "metadata": {"name": name, "annotations": annotations}});
+            let id = Identity::of(&manifest);
+            let intent = Intent::of(&id, &manifest, &profile, &mut Vec::new());
+            (id, intent)
+        };
+        let read: Vec<_> = objects.iter().map(read).filter(|(_, intent)| intent.sending != Sending::Never).collect();
+        let objects: Vec<_> = read.iter().map(|(id, intent)| (id, intent)).collect();
+        order(engine, &objects, |_| "").into_iter().map(|(position, _)| read[position].0.name.clone()).collect()
+    }
+
+    #[test]
+    fn helm_runs_hooks_by_name_and_drops_those_with_an_unknown_event() {
+        let objects = [
+            ("Secret", "main", ""),
+            ("ServiceAccount", "b", "pre-install"),
+            ("Job", "a", "Pre-Install, test"),
+            ("Job", "dropped", "pre-install,crd-install"),
+        ];
+        assert_eq!(names_in_order(Engine::Helm, &objects), ["a", "b", "main"]);
+    }
+
+    #[test]
+    fn flux_applies_any_class_before_other_objects() {
+        let objects = [("Role", "role", ""), ("ClusterRoleBinding", "binding", ""), ("DeviceClass", "class", "")];
+        assert_eq!(names_in_order(Engine::Flux, &objects), ["class", "binding", "role"]);
+    }
+
     #[test]
     fn each_engine_has_its_order() {
         assert_eq!(ordered(Engine::Argocd), [4, 3, 2, 0, 1]);
-        assert_eq!(ordered(Engine::Helm), [2, 4, 1, 3, 0]);
+        assert_eq!(ordered(Engine::Helm), [4, 1, 3, 2, 0]);
         assert_eq!(ordered(Engine::Flux), [2, 4, 3, 1, 0]);
         assert_eq!(ordered(Engine::Kubectl), [0, 1, 2, 3, 4]);
     }

@@ -2,7 +2,10 @@
 
 use serde_json::Value;
 
-use super::{ApplyMode, Engine, Options};
+use super::{ApplyMode, Engine, Intent, Options};
+
+/// The annotation that names an object's template to a post-renderer. Helm removes it afterwards.
+pub const HELM_FILE_NAME: &str = "postrenderer.helm.sh/postrender-filename";
 
 /// How every object of a sync is applied, unless its annotations say otherwise.
 #[derive(Debug)]
@@ -28,6 +31,9 @@ impl Profile {
     pub fn new(options: &Options) -> Self {
         let server_side = options.sync_options.iter().any(|option| option == "ServerSideApply=true");
         let (manager, apply) = match options.engine {
+            Some(Engine::Kubectl) if options.apply != Some(ApplyMode::Server) => {
+                ("kubectl-client-side-apply", ApplyMode::Client)
+            }
             None | Some(Engine::Kubectl) => ("kubectl", ApplyMode::Server),
             Some(Engine::Argocd) => {
                 ("argocd-controller", if server_side { ApplyMode::Server } else { ApplyMode::Client })
@@ -40,7 +46,8 @@ impl Profile {
             apply: options.apply.unwrap_or(apply),
             manager: options.field_manager.clone().unwrap_or_else(|| manager.into()),
             namespace: options.namespace.clone().filter(|name| !name.is_empty()).unwrap_or_else(|| "default".into()),
-            force_conflicts: options.engine != Some(Engine::Helm),
+            force_conflicts: !matches!(options.engine, Some(Engine::Helm | Engine::Kubectl))
+                || options.sync_options.iter().any(|option| option == "ForceConflicts=true"),
             strict: options.engine != Some(Engine::Argocd),
             sync_options: options.sync_options.clone(),
             release: options.release.clone(),
@@ -50,6 +57,23 @@ impl Profile {
     /// Whether the whole sync has an option such as `CreateNamespace=true`.
     pub fn has(&self, sync_option: &str) -> bool {
         self.sync_options.iter().any(|option| option == sync_option)
+    }
+
+    /// Whether the engine refuses to write this object over a stored one that lacks its tracking metadata.
+    pub fn checks_owner(&self, intent: &Intent) -> bool {
+        self.engine == Engine::Helm && self.release.is_some() && intent.is_in_release()
+    }
+
+    /// Changes a manifest's metadata as the engine does before it sends it.
+    pub fn prepare(&self, manifest: &mut Value, intent: &Intent) {
+        if self.engine == Engine::Helm
+            && let Some(annotations) = manifest.pointer_mut("/metadata/annotations").and_then(Value::as_object_mut)
+        {
+            annotations.remove(HELM_FILE_NAME);
+        }
+        if self.engine != Engine::Helm || intent.is_in_release() {
+            self.add_tracking(manifest);
+        }
     }
 
     /// Adds the labels and annotations that the engine writes into every object, since policies may read them.

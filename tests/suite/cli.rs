@@ -96,7 +96,7 @@ fn files_that_are_no_manifests_are_named_and_the_rest_is_checked() {
         ("template.yaml", &config_map("{{ .Release.Name }}")),
         ("values.yaml", "password: canary\n"),
     ]);
-    let done = run(&folder, "check --offline --kubernetes-version 1.34 . absent.yaml");
+    let done = run(&folder, "check --offline --kubernetes-version 1.34 --no-render . absent.yaml");
     assert_eq!(done.code, 1);
     insta::assert_snapshot!("files", done.stdout);
 }

@@ -11,6 +11,7 @@ mod deploy;
 mod differential_cel;
 mod differential_custom;
 mod differential_sync;
+mod engines;
 mod harness;
 mod image;
 mod monitoring;
