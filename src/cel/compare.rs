@@ -116,16 +116,17 @@ fn equal_maps(left: &Map<'_>, right: &Map<'_>, meter: &mut Meter) -> Result<bool
     {
         for (name, json) in *fields {
             let agree = match (schema.property(name), right) {
-                (Some(_), _) => match (left.field(&escape(name)), right.field(&escape(name))) {
+                (Some(_), _) => match (left.field(name), right.field(name)) {
                     (Some(a), Some(b)) => equal(&a?, &b?, meter)?,
+                    (None, other) if meter.tariff.nulls_differ => matches!(other, Some(Ok(Value::Null))),
                     (a, b) => a.is_none() && b.is_none(),
                 },
                 // An undeclared field counts only if both sides have it (`unstructuredMap.Equal`).
-                (None, Map::Json(others, _)) => match others.get(name) {
+                (None, Map::Json(others, Some(_))) => match others.get(name) {
                     Some(other) => equal(&Value::from_json(json, None)?, &Value::from_json(other, None)?, meter)?,
                     None => true,
                 },
-                (None, Map::Built(_)) => return Err(MISMATCH),
+                (None, _) => return Err(MISMATCH),
             };
             if !agree {
                 return Ok(false);

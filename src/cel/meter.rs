@@ -42,13 +42,15 @@ pub fn matching(text: u64, pattern: u64) -> u64 {
     traversal(text.saturating_add(1)).saturating_mul(scaled(pattern, 0.25))
 }
 
-/// What the server's count depends on, beyond the expression and its values.
+/// What the server's count and comparisons depend on, beyond the expression and its values.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Tariff {
     /// Whether Kubernetes' own functions have their prices. Policies got them in 1.32.
     pub strict: bool,
     /// Whether a schema types the variables. An operator on `dyn` operands costs 1, whatever their size.
     pub typed: bool,
+    /// Whether an object with a null property differs even from itself, as it does before 1.34.
+    pub nulls_differ: bool,
 }
 
 /// What a series of evaluations has used.

@@ -39,7 +39,7 @@ struct Composed<'a> {
 impl<'a> Scope<'a> {
     /// An empty scope on a server of this release.
     pub fn new(version: Version) -> Self {
-        let tariff = Tariff { strict: version >= Version(32), typed: false };
+        let tariff = Tariff { strict: version >= Version(32), ..Tariff::default() };
         Self { tariff, bound: Vec::new(), composed: Vec::new(), authorizer: None, account: Account::default() }
     }
 
@@ -155,19 +155,23 @@ pub struct Subject<'a> {
     pub old: Option<&'a Json>,
     /// Whether `oldSelf` is an optional.
     pub optional_old: bool,
+    /// The server's release.
+    pub version: Version,
 }
 
 impl Subject<'_> {
-    const TARIFF: Tariff = Tariff { strict: true, typed: true };
+    fn tariff(&self) -> Tariff {
+        Tariff { strict: true, typed: true, nulls_differ: self.version < Version(34) }
+    }
 
     /// Evaluates a rule.
     pub fn test(&self, program: &Program, account: &Account) -> Result<bool, Error> {
-        evaluate(program, self, Self::TARIFF, account).and_then(condition)
+        evaluate(program, self, self.tariff(), account).and_then(condition)
     }
 
     /// Evaluates a `messageExpression`. Gives nothing where the server would fall back on `message`.
     pub fn message(&self, program: &Program, account: &Account) -> Option<String> {
-        message(evaluate(program, self, Self::TARIFF, account))
+        message(evaluate(program, self, self.tariff(), account))
     }
 }
 

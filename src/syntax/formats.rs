@@ -8,7 +8,7 @@ use std::sync::LazyLock;
 
 use base64::Engine;
 use base64::engine::{GeneralPurpose, GeneralPurposeConfig};
-pub use time::{duration, go_duration, is_go_time};
+pub use time::{duration, go_duration, is_date, is_go_time};
 pub use url::Url;
 
 use super::names;
@@ -43,7 +43,7 @@ const FORMATS: &[Format] = &[
     format("byte", "padded standard base64, and not empty", is_base64),
     format("cidr", "a CIDR block such as 10.0.0.0/8", |text| names::sloppy_cidr(text).is_some()),
     format("creditcard", "a credit card number", is_credit_card),
-    format("date", "a date such as 2006-01-02", time::is_date),
+    format("date", "a date such as 2006-01-02", is_date),
     format("datetime", "a date and time such as 2006-01-02T15:04:05Z", time::is_date_time),
     format("duration", "a duration such as 90s or 1h30m", |text| duration(text).is_some()),
     format("email", "an email address", is_email),

@@ -139,7 +139,7 @@ fn replace(object: &Value, query: &str) -> Reply {
 
 fn our_findings(root: &Node, object: &Value, old: Option<&Value>) -> Vec<Finding> {
     let mut findings = Vec::new();
-    rules::evaluate(root, true, object, old, &Trail::Root, &mut findings);
+    rules::evaluate(root, true, object, old, kubernetes_release().parse().unwrap(), &Trail::Root, &mut findings);
     findings
 }
 

@@ -19,6 +19,8 @@ use syncgate::syntax::{FieldPath, Identity, Json};
 
 use crate::support::*;
 
+/// Rounds that run at once.
+const LANES: u64 = 4;
 const STORED: usize = 15;
 /// In each apply mode.
 const OBJECTS: usize = 40;
@@ -46,6 +48,14 @@ impl Tally {
         };
         *count += 1;
         println!("== {what}: {}\n  server: {}\n{}", Outcome(ours), real.message(), context());
+    }
+
+    fn add(&mut self, other: &Self) {
+        self.accepted += other.accepted;
+        self.refused += other.refused;
+        self.false_rejections += other.false_rejections;
+        self.missed += other.missed;
+        self.misplaced += other.misplaced;
     }
 
     fn summary(&self) -> String {
@@ -84,7 +94,7 @@ fn blames_the_same_fields(ours: &ObjectReport, real: &Reply) -> bool {
     covers(&ours, &theirs) && covers(&theirs, &ours)
 }
 
-/// The one CRD that every round rewrites, since the server holds back writes to a new one.
+/// A CRD that round after round rewrites, since the server holds back writes to a new one.
 struct Bench {
     plane: &'static ControlPlane,
     server: Client,
@@ -214,18 +224,30 @@ fn offline(mode: ApplyMode, objects: &[Value], live: &[Value]) -> Vec<ObjectRepo
     objects.iter().map(Identity::of).map(of).collect()
 }
 
-#[test]
-fn verdicts_on_custom_resources_and_crds_are_the_servers() {
+/// Plays every `LANES`th seed from `first` on a CRD of its own, until it has compared `count` objects.
+fn lane(first: u64, count: u64) -> [Tally; 2] {
     let plane = ControlPlane::shared();
     let group = format!("{}.example.com", unique("differential"));
     let mut bench = Bench { plane, server: plane.admin(), group, objects: Tally::default(), crds: Tally::default() };
-    let mut seed = test_seed();
-    while bench.objects.accepted + bench.objects.refused < test_count(500) {
+    let mut seed = first;
+    while bench.objects.accepted + bench.objects.refused < count {
         bench.round(seed);
-        seed += 1;
+        seed += LANES;
     }
-    let Bench { objects, crds, .. } = bench;
-    println!("seeds {}..{seed}\ncustom resources: {}\nCRDs: {}", test_seed(), objects.summary(), crds.summary());
+    [bench.objects, bench.crds]
+}
+
+#[test]
+fn verdicts_on_custom_resources_and_crds_are_the_servers() {
+    let share = test_count(600).div_ceil(LANES);
+    let lanes: Vec<_> = (0..LANES).map(|index| std::thread::spawn(move || lane(test_seed() + index, share))).collect();
+    let [mut objects, mut crds] = [Tally::default(), Tally::default()];
+    for lane in lanes {
+        let [more_objects, more_crds] = lane.join().unwrap();
+        objects.add(&more_objects);
+        crds.add(&more_crds);
+    }
+    println!("custom resources: {}\nCRDs: {}", objects.summary(), crds.summary());
     for tally in [objects, crds] {
         assert_eq!((tally.false_rejections, tally.missed, tally.misplaced), (0, 0, 0));
         assert!(tally.accepted > 0 && tally.refused > 0, "the generator must make both kinds");

@@ -5,14 +5,14 @@ use serde_json::{Map, Value};
 
 use super::wording::{self, Quoting};
 use super::{lists, resource, values};
-use crate::finding::{Code, Finding, Severity};
+use crate::finding::{Code, Finding};
 use crate::schema::node::Checks;
 use crate::schema::{ListType, Node, Type, rules};
 use crate::syntax::formats::{self, Format};
 use crate::syntax::{FieldPath, Trail, Version};
 
 /// From this release an update is not refused for a value that it leaves as it is.
-const RATCHETING: Version = Version(30);
+pub const RATCHETING: Version = Version(30);
 /// `k8s-short-name` and `k8s-long-name` arrive in 1.34, and a release enforces the formats of the one before.
 const NAME_FORMATS: Version = Version(35);
 /// From this release `int32` and `float` limit a number's range.
@@ -82,12 +82,7 @@ impl Validator {
         let blocked = faults.blocking.is_some() || faults.firm.iter().any(|fault| fault.code != Code::InvalidValue);
         out.extend(faults.values.into_iter().chain(faults.duplicates).chain(faults.firm));
         if !blocked && !self.skip_rules {
-            let before = out.len();
-            rules::evaluate(node, is_resource, value, old, at, out);
-            for excused in out[before..].iter_mut().filter(|finding| !ratchets && finding.severity == Severity::Warning)
-            {
-                excused.severity = Severity::Error;
-            }
+            rules::evaluate(node, is_resource, value, old, self.version, at, out);
         }
     }
 

@@ -8,9 +8,9 @@ use super::typing::Resource;
 use super::{Plan, field_path};
 use crate::cel::{self, Account, Schema, Subject};
 use crate::finding::{Code, Finding, Severity};
-use crate::schema::check::validate::{StoredItems, is_unchanged};
+use crate::schema::check::validate::{RATCHETING, StoredItems, is_unchanged};
 use crate::schema::{Node, Rule};
-use crate::syntax::{FieldPath, Trail};
+use crate::syntax::{FieldPath, Trail, Version};
 
 /// The cost that the server allows all rules on one object (`RuntimeCELCostBudget`).
 const BUDGET: u64 = 10_000_000;
@@ -22,14 +22,16 @@ pub fn evaluate(
     is_resource: bool,
     value: &Value,
     old: Option<&Value>,
+    version: Version,
     at: &Trail<'_>,
     out: &mut Vec<Finding>,
 ) {
     let schema: &dyn Schema = if is_resource { &Resource(node) } else { node };
-    Walk { account: Account::default(), is_root: true, out }.visit(node, schema, value, old, None, at);
+    Walk { version, account: Account::default(), is_root: true, out }.visit(node, schema, value, old, None, at);
 }
 
 struct Walk<'o> {
+    version: Version,
     account: Account,
     is_root: bool,
     out: &'o mut Vec<Finding>,
@@ -61,10 +63,17 @@ impl Walk<'_> {
         at: &Trail<'_>,
     ) -> Option<()> {
         let Some(plan) = Plan::of(node).filter(|_| !value.is_null()) else { return Some(()) };
-        let pair = old.map(|old| Pair { node, value, old, unchanged: OnceCell::new() });
+        let pair =
+            old.filter(|_| self.version >= RATCHETING).map(|old| Pair { node, value, old, unchanged: OnceCell::new() });
         let (nearest, old) = (pair.as_ref().or(nearest), old.filter(|old| !old.is_null()));
         let is_root = std::mem::take(&mut self.is_root);
-        self.run_rules(node, plan, Subject { schema, value, old, optional_old: false }, nearest, at)?;
+        self.run_rules(
+            node,
+            plan,
+            Subject { schema, value, old, optional_old: false, version: self.version },
+            nearest,
+            at,
+        )?;
         match (value, &node.items) {
             (Value::Object(fields), _) => {
                 for (name, child) in &plan.properties {

@@ -21,7 +21,7 @@ fn object(properties: Value) -> Value {
 
 fn run(schema: &Value, value: Value, old: Option<Value>) -> Vec<Finding> {
     let mut out = Vec::new();
-    evaluate(&node(schema), true, &value, old.as_ref(), &Trail::Root, &mut out);
+    evaluate(&node(schema), true, &value, old.as_ref(), Version(34), &Trail::Root, &mut out);
     out
 }
 
@@ -93,4 +93,18 @@ fn a_rule_that_is_too_dear_says_why() {
     validate(&node(&json!({"type": "array", "maxItems": 40, "items": item})), Version(34), &Trail::Root, &mut out);
     assert_eq!(brief(&out), [(Severity::Error, "items.x-kubernetes-validations[0].rule".into())]);
     assert_eq!(out[0].message, "its estimated cost, on up to 40 values, is 12582960, over the limit of 10000000");
+}
+
+#[test]
+fn a_null_property_makes_an_object_differ_from_itself_before_1_34() {
+    let schema = node(&with_rule(
+        object(json!({"a": {"type": "string", "nullable": true}})),
+        json!({"rule": "self == oldSelf"}),
+    ));
+    let value = json!({"a": null});
+    for (minor, broken) in [(33, 1), (34, 0)] {
+        let mut out = Vec::new();
+        evaluate(&schema, false, &value, Some(&value), Version(minor), &Trail::Root, &mut out);
+        assert_eq!(out.iter().filter(|finding| finding.code == Code::RuleFailed).count(), broken);
+    }
 }

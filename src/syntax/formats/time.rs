@@ -7,7 +7,8 @@ use super::regex;
 const SECOND: i64 = 1_000_000_000;
 const HOUR: i64 = 3600 * SECOND;
 
-pub(super) fn is_date(text: &str) -> bool {
+/// Whether this is a day of the calendar, written as `2006-01-02`.
+pub fn is_date(text: &str) -> bool {
     regex!("^[0-9]{4}-[0-9]{2}-[0-9]{2}$").is_match(text) && text.parse::<NaiveDate>().is_ok()
 }
 
