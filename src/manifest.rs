@@ -38,6 +38,12 @@ const MAX_PARTS: usize = 500_000;
 /// Below this many bytes, starting threads takes longer than the parsing that they would share.
 const PARALLEL_BYTES: usize = 32 << 10;
 
+/// The parts that the cores share at a time. What they give is held twice until all of them are read.
+const ROUND: usize = 512;
+
+/// Few objects are smaller, so room for one in this many bytes seldom has to grow. Room that stays unused costs nothing.
+const SMALL_OBJECT_BYTES: usize = 512;
+
 /// One input: a file, standard input or a request body.
 pub struct Source {
     name: String,
@@ -97,18 +103,18 @@ impl<T> Reading<T> {
     where
         T: Send,
     {
-        if !parallel {
+        if !parallel || parts.len() == 1 {
             return parts.iter().for_each(|part| read(part, self));
         }
         let read_run = |mut run, part| {
             read(part, &mut run);
             run
         };
-        let runs: Vec<Self> = parts.par_iter().with_max_len(64).fold(Self::default, read_run).collect();
-        self.objects.reserve(runs.iter().map(|run| run.objects.len()).sum());
-        for run in runs {
-            self.objects.extend(run.objects);
-            self.findings.extend(run.findings);
+        for round in parts.chunks(ROUND) {
+            for run in round.par_iter().with_max_len(4).fold(Self::default, read_run).collect::<Vec<_>>() {
+                self.objects.extend(run.objects);
+                self.findings.extend(run.findings);
+            }
         }
     }
 
@@ -120,9 +126,9 @@ impl<T> Reading<T> {
 
 /// Reads sources on all cores. `visit` gets each object's value while it is at hand, which saves parsing it again.
 pub fn read<T: Send>(sources: &[Arc<Source>], visit: impl Fn(&Object, Value) -> T + Sync) -> Reading<T> {
-    let parallel = sources.iter().map(|source| source.text.len()).sum::<usize>() > PARALLEL_BYTES;
-    let mut reading = Reading::default();
-    reading.gather(sources, parallel, |source, reading| {
+    let bytes: usize = sources.iter().map(|source| source.text.len()).sum();
+    let mut reading = Reading { objects: Vec::with_capacity(bytes / SMALL_OBJECT_BYTES), findings: Vec::new() };
+    reading.gather(sources, bytes > PARALLEL_BYTES, |source, reading| {
         if source.text.len() > MAX_SOURCE_BYTES {
             return reading.report(source, Source::too_large());
         }

@@ -22,12 +22,20 @@ fn object(offset: usize, message: &'static str, help: &'static str) -> Verdict {
 pub(super) const OLD_LINE_BREAKS: [char; 3] = ['\u{85}', '\u{2028}', '\u{2029}'];
 
 /// Whether the text is all printable ASCII and usual space. With no early exit, this pass is vectorised.
-pub(super) fn is_usual(text: &str) -> bool {
-    text.bytes().fold(true, |usual, byte| usual & matches!(byte, b' '..=b'~' | b'\n' | b'\r' | b'\t'))
+pub(super) fn is_usual(bytes: &[u8]) -> bool {
+    bytes.iter().fold(true, |usual, byte| usual & matches!(byte, b' '..=b'~' | b'\n' | b'\r' | b'\t'))
+}
+
+/// Every character that is not usual, among others near it. A CRD of a megabyte may have just one curly quote.
+pub(super) fn near_unusual(text: &str) -> impl Iterator<Item = (usize, char)> {
+    const BLOCK: usize = 256;
+    let blocks = (0..).step_by(BLOCK).zip(text.as_bytes().chunks(BLOCK)).filter(|(_, block)| !is_usual(block));
+    let offsets = blocks.flat_map(|(start, block)| start..start + block.len());
+    offsets.filter_map(|offset| Some((offset, text.get(offset..)?.chars().next()?)))
 }
 
 pub(super) fn check_characters(text: &str) -> Verdict {
-    text.char_indices().try_for_each(|(offset, character)| match character {
+    near_unusual(text).try_for_each(|(offset, character)| match character {
         '\n' | '\r' | '\t' | '\u{85}' => Ok(()),
         '\0' => object(offset, "a NUL character", "if the file is UTF-16, save it as UTF-8 or with a byte order mark"),
         '\0'..' ' | '\u{7F}'..='\u{9F}' | '\u{FFFE}' | '\u{FFFF}' => {

@@ -67,12 +67,12 @@ pub(super) fn parse(text: &str, start: Position) -> Result<Tree, Refusal> {
 
 fn parse_as_go_yaml(text: &str, start: Position) -> Result<Tree, Stop> {
     dialect::check_start(text)?;
-    if dialect::is_usual(text) {
+    if dialect::is_usual(text.as_bytes()) {
         return parse_with_liberties(text, start);
     }
     dialect::check_characters(text)?;
     let tree = parse_with_liberties(text, start)?;
-    if let Some(offset) = text.find(dialect::OLD_LINE_BREAKS)
+    if let Some((offset, _)) = dialect::near_unusual(text).find(|(_, found)| dialect::OLD_LINE_BREAKS.contains(found))
         && parse_with_liberties(&text.replace(dialect::OLD_LINE_BREAKS, "\n"), start).is_err()
     {
         let message = "kubectl takes an invisible Unicode line separator here for the end of the line";
