@@ -1,5 +1,6 @@
 //! One step of the sync: what its engine would send, and what would come of it.
 
+use std::borrow::Cow;
 use std::sync::Arc;
 
 use serde_json::Value;
@@ -7,7 +8,7 @@ use serde_json::Value;
 use super::attempt::{Attempt, Outcome, Stored};
 use super::live::*;
 use super::served::{Lookup, Served};
-use super::steps::Step;
+use super::steps::{HeadStart, Step};
 use super::view::{View, gap};
 use super::{client_rules, diff_stall, hidden_values, local, mask, pods};
 use crate::cluster::Error;
@@ -76,9 +77,13 @@ pub async fn judge(view: &View, step: &Step, lookup: &Lookup, interest: Interest
                 || interest.counted
                 || pods::could_be_refused(view, kind, namespace).await;
             let admitted = view.gates.concern(kind) || matches!(id.group_kind(), POD | CLAIM);
-            if step.checked_locally && !wanted && !admitted {
+            if let HeadStart::Checked(faults) = &step.head_start
+                && !served.staged
+                && !wanted
+                && !admitted
+            {
                 judged.checked.push(Stage::Schema);
-                judged.findings.clone_from(&step.local_faults);
+                judged.findings = faults.to_vec();
             } else if !interest.skipped || wanted {
                 Box::pin(Write { view, served, step, namespace }.judge(interest, wanted, &mut judged)).await;
             }
@@ -102,7 +107,7 @@ struct Write<'a> {
 impl Write<'_> {
     async fn judge(&self, interest: Interest, wanted: bool, judged: &mut Judged) {
         let (kind, intent) = (&self.served.kind, &self.step.intent);
-        let mut manifest = self.step.object.value();
+        let mut manifest = self.step.manifest();
         local::prepare(&mut manifest, kind, intent, &self.view.profile, &mut judged.findings);
         let stored = Stored::default();
         let has_hidden_values = hidden_values::has(self.step.id(), &manifest);
@@ -190,7 +195,7 @@ impl Write<'_> {
         let read = async || stored.read(view, self.served, self.namespace, name).await;
 
         let mut intent = step.intent.clone();
-        let body = local::body(manifest.clone(), intent.method);
+        let body = local::body(Cow::Borrowed(manifest), intent.method);
         let blind = intent.method == Method::ServerApply
             && intent.sending == Sending::Always
             && intent.recreate != Recreate::Always;
@@ -227,7 +232,7 @@ impl Write<'_> {
             _ => intent = intent.given(step.id(), manifest, old, &view.profile),
         }
 
-        let body = if intent.method == step.intent.method { &body } else { manifest };
+        let body = if intent.method == step.intent.method { &*body } else { manifest };
         if intent.method == Method::ClientApply && intent.recreate != Recreate::Always && !old.is_null() {
             match patch::three_way(kind, body, old) {
                 Ok(Some(_)) => {}

@@ -1,5 +1,7 @@
 //! The checks that need only an object, its schema and its stored state.
 
+use std::borrow::Cow;
+
 use serde_json::Value;
 
 use super::live::{ADMISSION, CRD, NAMESPACE};
@@ -50,9 +52,9 @@ pub fn prepare(manifest: &mut Value, kind: &Kind, intent: &Intent, profile: &Pro
 }
 
 /// The body that a method sends for a prepared manifest.
-pub fn body(mut manifest: Value, method: Method) -> Value {
+pub fn body(mut manifest: Cow<'_, Value>, method: Method) -> Cow<'_, Value> {
     if method == Method::ClientApply {
-        patch::annotate(&mut manifest);
+        patch::annotate(manifest.to_mut());
     }
     manifest
 }

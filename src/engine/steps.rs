@@ -1,6 +1,7 @@
 //! Sources to ordered steps.
 
-use std::sync::Arc;
+use std::borrow::Cow;
+use std::sync::{Arc, Mutex};
 
 use serde_json::{Value, json};
 
@@ -22,19 +23,31 @@ pub struct Step {
     pub intent: Intent,
     /// What its annotations turned up.
     pub findings: Vec<Finding>,
-    /// Whether the local check was done on reading, as it can be offline for a new object of a built-in kind.
-    pub checked_locally: bool,
-    /// What that check found.
-    pub local_faults: Vec<Finding>,
+    pub head_start: HeadStart,
     /// The kind that it defines as a CRD, or takes parameters from as a policy.
     pub about: Option<Box<str>>,
     /// Whether it is a Service that asks for a node port or a cluster IP.
     pub claims_address: bool,
 }
 
+/// What reading did with an object's value while it was at hand, since parsing is most of the cost of a check.
+pub enum HeadStart {
+    None,
+    /// What the local check found, as it can offline for a new object of a kind that is installed.
+    Checked(Box<[Finding]>),
+    /// The value of a CRD, which is large, and is held whole until it is staged in any case.
+    Kept(Box<Mutex<Option<Value>>>),
+}
+
 impl Step {
     pub fn id(&self) -> &Identity {
         &self.object.id
+    }
+
+    /// The JSON that kubectl would send.
+    pub fn manifest(&self) -> Value {
+        let kept = if let HeadStart::Kept(kept) = &self.head_start { kept.lock().ok() } else { None };
+        kept.and_then(|mut kept| kept.take()).unwrap_or_else(|| self.object.value())
     }
 }
 
@@ -109,47 +122,56 @@ fn read_sources(
         };
         let about = about.map(Box::from);
         let claims = object.id.group_kind() == SERVICE && claims_address(&manifest);
-        let mut faults = Vec::new();
-        let checked =
-            offline.is_some_and(|store| check_new_builtin(object, manifest, &intent, profile, store, &mut faults));
-        object.locate(&mut faults);
-        (intent, findings, checked, faults, about, claims)
+        let head_start = match offline {
+            _ if object.id.group_kind() == CRD => HeadStart::Kept(Box::new(Some(manifest).into())),
+            Some(store) => {
+                check_new(object, manifest, &intent, profile, store).map_or(HeadStart::None, HeadStart::Checked)
+            }
+            None => HeadStart::None,
+        };
+        (intent, findings, head_start, about, claims)
     });
     out.extend(reading.findings);
-    let steps = reading.objects.into_iter().map(
-        |(mut object, (intent, findings, checked_locally, local_faults, about, claims_address))| {
+    let steps =
+        reading.objects.into_iter().map(|(mut object, (intent, findings, head_start, about, claims_address))| {
             if object.id.namespace.is_empty() {
                 object.id.namespace.clone_from(&profile.namespace);
             }
-            Step { object, intent, findings, checked_locally, local_faults, about, claims_address }
-        },
-    );
+            Step { object, intent, findings, head_start, about, claims_address }
+        });
     steps.collect()
 }
 
-/// Runs the local check if nothing in the sync or in `--live` can change its result, and says whether it did.
-fn check_new_builtin(
+/// Runs the local check if nothing in `--live` can change its result, and nothing in the sync but a CRD.
+fn check_new(
     object: &Object,
     mut manifest: Value,
     intent: &Intent,
     profile: &Profile,
     store: &Store,
-    out: &mut Vec<Finding>,
-) -> bool {
+) -> Option<Box<[Finding]>> {
     let id = &object.id;
-    let Some(kind) = store.builtins.kind(&id.api_version, &id.kind) else { return false };
-    // A CRD is needed again in any case, to be compiled.
-    if store.has_any(id.group_kind()) || id.group_kind() == CRD || intent.sending == Sending::Never {
-        return false;
+    if store.has_any(id.group_kind()) || intent.sending == Sending::Never || hidden_values::has(id, &manifest) {
+        return None;
     }
-    if hidden_values::has(id, &manifest) {
-        return false;
-    }
-    local::prepare(&mut manifest, kind, intent, profile, out);
+    let crd;
+    let (kind, embedded) = match store.builtins.kind(&id.api_version, &id.kind) {
+        Some(kind) => (kind, Some(store.builtins)),
+        None => {
+            crd = store.crd(id.group(), &id.kind)?;
+            // Any other version has its conversion to be judged too.
+            crd.storage.as_ref().filter(|storage| storage.version == id.version())?;
+            (crd.version(id.version())?, None)
+        }
+    };
+    let mut faults = Vec::new();
+    local::prepare(&mut manifest, kind, intent, profile, &mut faults);
     if !manifest["metadata"]["name"].text().is_empty() {
         let write = local::write(profile, intent.method, &Value::Null, store.builtins.version());
-        let stored = local::check(kind, local::body(manifest, intent.method), &write, Some(store.builtins), out);
-        out.extend(local::check_size(kind, &stored));
+        let body = local::body(Cow::Owned(manifest), intent.method).into_owned();
+        let stored = local::check(kind, body, &write, embedded, &mut faults);
+        faults.extend(local::check_size(kind, &stored));
     }
-    true
+    object.locate(&mut faults);
+    Some(faults.into())
 }
