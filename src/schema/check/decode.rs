@@ -116,7 +116,7 @@ impl<'a> Decoder<'a> {
         self.embedded_metadata(self.root, object, &Trail::Root);
     }
 
-    /// The same for embedded resources alone.
+    /// The same for embedded resources alone, with their `apiVersion` and `kind`.
     pub fn embedded_metadata(&mut self, node: &Node, value: &mut Value, at: &Trail<'_>) {
         if !node.embeds {
             return;
@@ -125,8 +125,11 @@ impl<'a> Decoder<'a> {
             Value::Object(fields) => {
                 for (name, field) in fields {
                     match node.enter(name, at) {
-                        (_, at) if node.embedded && name == "metadata" => {
-                            self.value(&OBJECT_META, field, &at, Reading { go: true, ..Reading::default() });
+                        (_, at)
+                            if node.embedded
+                                && let Some(implicit) = resource::implicit_field(name) =>
+                        {
+                            self.value(implicit, field, &at, Reading { go: true, ..Reading::default() });
                         }
                         (Some(child), at) => self.embedded_metadata(child, field, &at),
                         (None, _) => {}
@@ -151,7 +154,7 @@ impl<'a> Decoder<'a> {
             (Type::Object | Type::Any, Value::Object(fields)) => self.fields(node, fields, at, reading),
             (Type::Array | Type::Any, Value::Array(items)) => self.items(node, items, at, reading),
             _ if reading.go => {
-                self.out.extend(go_types::read(node, value, at, reading.typed, self.quoting));
+                self.out.extend(go_types::read(node, value, at, reading.typed || self.patching, self.quoting));
                 self.out.extend(enums::check(self.kind, node, value, at, self.version));
             }
             (Type::Any, _)

@@ -25,7 +25,7 @@ pub(super) fn zero(node: &Node) -> Value {
 }
 
 /// The fault, if any, in reading a value that the walk does not descend into. `applied` says that it comes by
-/// server-side apply, which converts numbers where a JSON decoder would refuse them.
+/// server-side apply or a patch, which convert numbers where a JSON decoder would refuse them.
 pub(super) fn read(node: &Node, value: &mut Value, at: &Trail<'_>, applied: bool, quoting: Quoting) -> Option<Finding> {
     let invalid = |expected: &str| wording::must_be(expected, value, at, quoting);
     let whole = as_integer(value);

@@ -145,6 +145,16 @@ fn only_server_side_apply_refuses_a_null() {
 }
 
 #[test]
+fn a_mapping_left_with_only_unowned_lists_is_removed() {
+    let kind = widget(
+        "{type: object, properties: {a: {type: string}, b: {type: array, x-kubernetes-list-type: set, items: {type: string}}}}",
+    );
+    let applied = |stored: &str| checked(&kind, yaml("spec: {}"), &Write { old: Some(&yaml(stored)), ..APPLY }).0;
+    assert_eq!(applied("spec: {a: x, b: []}").get("spec"), None);
+    assert_eq!(applied("spec: {b: []}")["spec"], yaml("b: []"));
+}
+
+#[test]
 fn behaviour_follows_the_release() {
     let faults =
         |schema, spec, minor, old| widget_faults(schema, spec, &Write { version: Version(minor), old, ..CREATE });

@@ -293,8 +293,11 @@ impl Judge<'_> {
                 self.fault(&at.key(name).field("type"), format!("{name} must have type {ty}"));
             }
         }
-        for (keyword, value) in keywords(&schema["properties"]["metadata"]).filter(|_| place.is_root) {
-            let allowed = match keyword {
+        for (keyword, value) in schema["properties"]["metadata"].entries().filter(|_| place.is_root) {
+            let allowed = match keyword.as_str() {
+                // Here even an empty list counts.
+                "required" | LIST_KEYS => value.is_null(),
+                other if !is_set(other, value) => true,
                 "properties" => value.entries().all(|(name, _)| name == "name" || name == "generateName"),
                 other => matches!(other, "type" | "default" | "example" | "externalDocs"),
             };

@@ -85,9 +85,19 @@ pub(super) fn release(shape: Shape<'_>, value: &mut Value, last: &Owned, kept: &
 fn stays(shape: Shape<'_>, part: &mut Value, is_declared: bool, last: Option<&Owned>, kept: Option<&Owned>) -> bool {
     let Some(last) = last else { return true };
     let covers = |owned: &Owned| owned.itself || is_declared;
-    if covers(last) && !kept.is_some_and(covers) {
+    if covers(last) && kept.filter(|kept| covers(kept)).is_none_or(|kept| is_declared && vanishes(shape, part, kept)) {
         return false;
     }
     release(shape, part, last, kept.unwrap_or(&Owned::default()));
     true
+}
+
+/// Whether all that would be left of a mapping is lists that nobody can own. The server then takes the mapping itself
+/// for released, even where the manifest has `{}` (`addBackDanglingItems`).
+fn vanishes(shape: Shape<'_>, part: &Value, kept: &Owned) -> bool {
+    let mut left = part.entries().filter_map(|(name, field)| match kept.fields.get(name) {
+        _ if shape.has_ownerless(name, field) => Some(true),
+        owned => owned.map(|owned| shape.declares(name) && vanishes(shape.field(name), field, owned)),
+    });
+    shape.has_parts(part) && left.next() == Some(true) && left.all(|is_unowned| is_unowned)
 }

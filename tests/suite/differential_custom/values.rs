@@ -38,7 +38,7 @@ pub const FORMATTED: &[(&str, &str)] = &[
 
 /// Any value at all.
 pub fn wild(rng: &mut Rng) -> Value {
-    let values = r#"null, null, null, true, 0, 65, 1.5, -1, 3.0000000001, 4294967297, 9223372036854775807, 1.0e+19, "", "1", a,
+    let values = r#"null, null, null, true, 0, 65, 1.5, -1, 3.0000000001, 4294967297, 9223372036854775807, 1.0e+30, "", "1", a,
         [], [a], [1, 1], [null], [{}], {}, {}, {a: 1}, {a: null}, {a: {b: c}}"#;
     pick(rng, values)
 }
