@@ -22,7 +22,7 @@ use crate::syntax::Json;
 #[derive(Clone)]
 pub struct Written {
     pub kind: Arc<Kind>,
-    /// As it would be stored. Null for a deletion.
+    /// As it would be stored. Null for a deletion, and empty once nothing more depends on its content.
     pub object: Value,
     /// As it is stored. Null if it is new, or if nothing needed it.
     pub old: Value,
@@ -42,6 +42,8 @@ pub struct Judged {
     pub checked: Vec<Stage>,
     pub cluster_scoped: bool,
     pub written: Option<Box<Written>>,
+    /// The Pod that it makes, if it applies.
+    pub pod: Option<Box<pods::Waiting>>,
 }
 
 /// What the rest of the sync needs to know of a step.

@@ -1,5 +1,7 @@
 //! Whether the Pods of a workload would be taken. Its controller retries, so they are judged at the end of its wave.
 
+use serde_json::Value;
+
 use super::attempt::{Attempt, Outcome, Stored};
 use super::judge::Written;
 use super::live::{LIMIT_RANGE, POD, QUOTA};
@@ -15,7 +17,9 @@ use crate::syntax::{FieldPath, Json};
 pub struct Waiting {
     pub position: usize,
     pub namespace: String,
+    /// Its `pod` is taken out, and kept as `pod_json`, which is a tenth of the size.
     child: Child,
+    pod_json: Box<str>,
     /// Whether the workload is new, so that no Pods of its own fill a quota.
     is_new: bool,
 }
@@ -29,7 +33,7 @@ pub async fn could_be_refused(view: &View, kind: &Kind, namespace: &str) -> bool
         return true;
     }
     let Some(pod) = view.live.builtins.kind("v1", POD.1) else { return false };
-    let enforced = |namespace: &serde_json::Value| {
+    let enforced = |namespace: &Value| {
         !matches!(namespace["metadata"]["labels"]["pod-security.kubernetes.io/enforce"].text(), "" | "privileged")
     };
     view.gates.concern(pod)
@@ -50,14 +54,16 @@ impl Waiting {
         }
         let mut child = pods::child_of(&written.object)?;
         set_namespace(&mut child.pod, namespace);
-        Some(Self { position, namespace: namespace.into(), child, is_new: written.created == Some(true) })
+        let pod_json = child.pod.take().to_string().into();
+        Some(Self { position, namespace: namespace.into(), child, pod_json, is_new: written.created == Some(true) })
     }
 
     /// Tries to create the Pod. `None` means that the caller may not, so that it went unchecked.
     pub async fn judge(&self, view: &View) -> Option<Outcome> {
         let lookup = view.lookup("v1", POD.1).await;
         let Lookup::Served(served) = &*lookup else { return None };
-        let mut body = self.child.pod.clone();
+        let mut body: Value = serde_json::from_str(&self.pod_json).ok()?;
+        let name = body["metadata"]["name"].text().to_owned();
         if !self.child.is_named {
             body["metadata"].as_object_mut().map(|metadata| metadata.remove("name"));
         }
@@ -65,7 +71,7 @@ impl Waiting {
             view,
             served,
             namespace: &self.namespace,
-            name: self.child.pod["metadata"]["name"].text(),
+            name: &name,
             body: &body,
             method: Method::Replace,
             stored: &Stored::none(),

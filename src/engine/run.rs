@@ -8,6 +8,7 @@ use futures::StreamExt;
 use rayon::prelude::*;
 use serde_json::Value;
 
+use super::attempt::Outcome;
 use super::client_rules::LateKinds;
 use super::judge::{Interest, Judged, Written, judge};
 use super::ledger::{Addresses, CrdNames, Quotas, duplicates};
@@ -199,13 +200,20 @@ impl Run {
         if let Lookup::Served(served) = &*lookup {
             judged.findings.extend(self.late_kinds.check(view, step, served));
         }
+        if let Some(written) = &mut judged.written {
+            judged.pod = Waiting::of(position, &id.namespace, written).filter(|_| !interest.skipped).map(Box::new);
+            // A batch of workloads, as the server returns them, would take tens of megabytes.
+            if judged.pod.is_some() && !interest.stages && !interest.counted {
+                (written.object, written.old) = (Value::Object(Default::default()), Value::Null);
+            }
+        }
         tick();
         (judged, interest)
     }
 
     /// Settles a step's claims against those before it, and stages it if it would apply.
     async fn settle(&mut self, position: usize, judged: Judged, interest: Interest) {
-        let Judged { mut findings, checked, cluster_scoped, written } = judged;
+        let Judged { mut findings, checked, cluster_scoped, written, pod } = judged;
         let step = &mut self.steps[position];
         findings.append(&mut step.findings);
         if cluster_scoped {
@@ -216,7 +224,7 @@ impl Run {
                 .push(Finding::new(Code::ForbiddenKind, format!("the settings forbid {}", step.id().kind)).at("kind"));
         }
         if let Some(written) = written
-            && let Err(error) = Box::pin(self.claim_and_stage(position, *written, interest, &mut findings)).await
+            && let Err(error) = Box::pin(self.claim_and_stage(position, *written, pod, interest, &mut findings)).await
         {
             findings.extend(self.view.excuse(&error, LIST_QUOTAS));
         }
@@ -228,6 +236,7 @@ impl Run {
         &mut self,
         position: usize,
         mut written: Written,
+        pod: Option<Box<Waiting>>,
         interest: Interest,
         findings: &mut Vec<Finding>,
     ) -> Result<(), cluster::Error> {
@@ -276,7 +285,7 @@ impl Run {
             result = result.and(self.quotas.enter(&self.view, &id.namespace, &id.name, &written).await);
         }
         self.view.staged.pruned |= deletes;
-        self.waiting.extend(Waiting::of(position, &id.namespace, &written).filter(|_| !interest.skipped));
+        self.waiting.extend(pod.map(|pod| *pod));
         if interest.stages {
             let value = Some(written.object).filter(|_| !deletes).map(Arc::new);
             if id.group() == ADMISSION {
@@ -317,10 +326,21 @@ impl Run {
         Some(installed)
     }
 
+    /// The outcome keeps its Pod only if a quota may count it.
+    async fn judge_pod(&self, waiting: &Waiting) -> Option<Outcome> {
+        let mut outcome = waiting.judge(&self.view).await?;
+        if let Some(pod) = self.view.live.builtins.kind("v1", POD.1)
+            && matches!(self.quotas.may_count(&self.view, pod, &waiting.namespace).await, Ok(false))
+        {
+            outcome.object = Value::Null;
+        }
+        Some(outcome)
+    }
+
     async fn judge_pods(&mut self) {
         for waiting in std::mem::take(&mut self.waiting).chunks(MAX_BATCH) {
             let outcomes =
-                concurrently(&self.view, waiting.len(), PARALLEL_FROM, |index| waiting[index].judge(&self.view)).await;
+                concurrently(&self.view, waiting.len(), PARALLEL_FROM, |index| self.judge_pod(&waiting[index])).await;
             for (waiting, outcome) in waiting.iter().zip(outcomes) {
                 let Some(mut outcome) = outcome else { continue };
                 if let Some(pod) = self.view.live.builtins.kind("v1", POD.1).filter(|_| !outcome.object.is_null()) {

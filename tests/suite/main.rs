@@ -8,6 +8,7 @@ mod apply;
 mod argocd;
 mod cli;
 mod deploy;
+mod differential_builtin;
 mod differential_cel;
 mod differential_custom;
 mod differential_sync;
