@@ -36,9 +36,9 @@ pub enum Error {
     /// Argo CD's API gave no answer that can be used.
     #[error("{0}")]
     Api(String),
-    /// It could not render the manifests. Its words may quote a file, so they are kept apart, as the source.
-    #[error("Argo CD could not render the manifests")]
-    Render(#[source] Box<dyn std::error::Error + Send + std::marker::Sync>),
+    /// It could not render the manifests. Its own words are dropped, since they may quote a Secret's file.
+    #[error("Argo CD could not render the manifests; `argocd app manifests` shows why")]
+    Render,
     /// The check itself could not work.
     #[error(transparent)]
     Engine(#[from] engine::Error),

@@ -17,7 +17,7 @@ use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 pub use discovery::{Discovery, Resource};
-pub use download::{download, trusting};
+pub use download::{download, provider, trusting};
 pub use dry_run::{Action, Answer, DryRun};
 use http::HeaderValue;
 use kube::config::{KubeConfigOptions, Kubeconfig};

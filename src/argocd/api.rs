@@ -133,8 +133,13 @@ impl Api {
         }
         match self.get::<Rendered>(&["applications", name, "manifests"], &query).await? {
             Ok(rendered) => Ok(rendered.manifests.unwrap_or_default()),
-            Err(Failure(StatusCode::INTERNAL_SERVER_ERROR, message)) => Err(Error::Render(message.into())),
-            Err(failure) => Err(failure.into_error("applications")),
+            Err(failure @ Failure(StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN, _)) => {
+                Err(failure.into_error("applications"))
+            }
+            Err(Failure(_, message)) if message.contains("to a commit SHA") => {
+                Err(Error::Api("Argo CD could not render the manifests: the repository has no such revision".into()))
+            }
+            Err(_) => Err(Error::Render),
         }
     }
 

@@ -24,9 +24,15 @@ pub(super) fn client(connector: HttpsConnector<HttpConnector>) -> Client {
     hyper_util::client::legacy::Client::builder(TokioExecutor::new()).build(connector)
 }
 
+/// The cryptography behind all our TLS.
+#[allow(deprecated, reason = "ring lacks post-quantum key exchange, but kube uses it, and one provider is enough")]
+pub fn provider() -> std::sync::Arc<rustls::crypto::CryptoProvider> {
+    rustls::crypto::ring::default_provider().into()
+}
+
 /// TLS settings that trust these PEM roots, or with none the system's.
 pub fn trusting(ca_bundle: &[u8]) -> Result<rustls::ClientConfig, String> {
-    let builder = rustls::ClientConfig::builder_with_provider(rustls::crypto::ring::default_provider().into());
+    let builder = rustls::ClientConfig::builder_with_provider(provider());
     let builder = builder.with_safe_default_protocol_versions().map_err(|error| error.to_string())?;
     let builder = if ca_bundle.is_empty() {
         builder.with_native_roots().map_err(|error| error.to_string())?

@@ -162,8 +162,19 @@ fn custom(kind: &Kind, mut manifest: Value, write: &Write<'_>, out: &mut Vec<Fin
     );
     if server_side {
         prune(&mut object, Unknown::Pruned, out);
+        excuse_emptied(&object, out);
     }
     object
+}
+
+/// Drops the complaint about a mapping that the merge made null only because its unknown fields had been taken out.
+fn excuse_emptied(object: &Value, findings: &mut Vec<Finding>) {
+    let unknown = findings.iter().filter(|finding| finding.code == Code::UnknownField);
+    let parents = unknown.filter_map(|finding| Some(FieldPath(finding.field.as_ref()?.0.split_last()?.1.to_vec())));
+    let emptied: HashSet<_> = parents.filter(|parent| parent.get(object).is_none_or(Value::is_null)).collect();
+    findings.retain(|finding| {
+        finding.code != Code::WrongType || finding.field.as_ref().is_none_or(|field| !emptied.contains(field))
+    });
 }
 
 /// The manifest merged with any stored object. `Err` is the stored object, where kubectl would send nothing.

@@ -48,7 +48,7 @@ impl Client {
             .with_context(|| format!("{} must hold one token, on one line", token_file.display()))?;
         authorization.set_sensitive(true);
 
-        let tls = rustls::ClientConfig::builder_with_provider(credentials::provider());
+        let tls = rustls::ClientConfig::builder_with_provider(crate::cluster::provider());
         let tls = tls.with_safe_default_protocol_versions()?;
         let tls = match ca_file {
             Some(file) => tls.with_root_certificates(

@@ -10,7 +10,6 @@ use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
 use anyhow::{Context, ensure};
-use rustls::crypto::CryptoProvider;
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use rustls::server::WebPkiClientVerifier;
@@ -23,7 +22,7 @@ use x509_parser::extensions::GeneralName;
 use self::managed::Manager;
 use super::args;
 use super::logging::Trouble;
-use crate::cluster::Cluster;
+use crate::cluster::{Cluster, provider};
 
 /// Files are polled, since the kubelet swaps a mounted Secret by a symbolic link, which file events easily miss.
 const FILE_POLL: Duration = Duration::from_secs(1);
@@ -171,11 +170,6 @@ impl Tls {
         let common_names = leaf.subject().iter_common_name().filter_map(|name| name.as_str().ok());
         common_names.chain(dns_names).any(|name| self.client_names.iter().any(|allowed| allowed == name))
     }
-}
-
-#[allow(deprecated, reason = "ring lacks post-quantum key exchange, but kube uses it, and one provider is enough")]
-pub(super) fn provider() -> Arc<CryptoProvider> {
-    Arc::new(rustls::crypto::ring::default_provider())
 }
 
 /// The text of a small file, without the byte order mark that some editors add.

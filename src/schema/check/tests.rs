@@ -155,6 +155,13 @@ fn a_mapping_left_with_only_unowned_lists_is_removed() {
 }
 
 #[test]
+fn a_misspelt_only_field_is_one_fault() {
+    let schema = "{type: object, properties: {a: {type: string}}}";
+    let faults = widget_faults(schema, "b: x", &Write { old: Some(&yaml("spec: {a: x}")), ..APPLY });
+    assert_eq!(faults, ["Error unknown-field spec.b"]);
+}
+
+#[test]
 fn behaviour_follows_the_release() {
     let faults =
         |schema, spec, minor, old| widget_faults(schema, spec, &Write { version: Version(minor), old, ..CREATE });

@@ -187,7 +187,8 @@ mod tests {
     use rustls::pki_types::UnixTime;
 
     use super::*;
-    use crate::server::credentials::{certificates, provider, roots};
+    use crate::cluster::provider;
+    use crate::server::credentials::{certificates, roots};
 
     const DAY: u64 = 24 * 3600;
     const START: u64 = 1_800_000_000;

@@ -8,7 +8,7 @@ const CHOICES: &str = r#"
 - [Call, {}]
 - [Skip, {objectSelector: {matchLabels: {tier: other}}}]
 - [Call, {objectSelector: {matchExpressions: [{key: other, operator: DoesNotExist}]}}]
-- [Skip, {rules: [{apiGroups: ["*"], apiVersions: ["*"], resources: ["*"], operations: [UPDATE, DELETE]}]}]
+- [Skip, {rules: [{apiGroups: ["*"], apiVersions: ["*"], resources: ["*"], operations: [UPDATE, DELETE], scope: Namespaced}]}]
 - [Converted, {rules: [{apiGroups: [autoscaling], apiVersions: [v1], resources: ["*/*"], operations: ["*"]}]}]
 - [Skip, {rules: [{apiGroups: [autoscaling], apiVersions: [v1], resources: ["*"], operations: ["*"]}], matchPolicy: Exact}]
 - [Skip, {matchConditions: [{name: a, expression: "object.absent == 1"}, {name: b, expression: "false"}]}]

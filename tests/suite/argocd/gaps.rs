@@ -64,9 +64,12 @@ pub fn each_hole_is_unverified(world: &World) {
     goes_ahead(&app, app.patch(json!({"operation": {"sync": {"revision": revision}}})), "dry source");
 
     let app = world.app("broken");
-    let revision = app.commit("apiVersion: v1\nkind: ConfigMap\nmetadata: [");
+    // Argo CD's own message quotes the whole of an object that has no kind.
+    let revision = app.commit("apiVersion: v1\nmetadata: {name: a}\nstringData: {password: canary}");
     app.create(&revision, json!({}));
-    goes_ahead(&app, app.patch(json!({"operation": {"sync": {"revision": revision}}})), "could not render");
+    let reply = app.patch(json!({"operation": {"sync": {"revision": revision}}}));
+    assert!(!reply.warnings().concat().contains("canary"), "{:?}", reply.warnings());
+    goes_ahead(&app, reply, "could not render");
 }
 
 pub fn the_label_selects_the_mode(world: &World) {
@@ -129,6 +132,8 @@ pub fn a_waiting_sync_is_answered_once_by_its_background_check(world: &World) {
 
     hold(&app);
     app.syncs(json!({}));
+    // An object that is unchanged would need no dry-run.
+    world.plane.admin().delete(&format!("/api/v1/namespaces/{}/configmaps/slow", app.name)).ok();
     must_wait(&app, json!({}));
     release();
     wait_until("the second answer", || answers(&gate) == 2);

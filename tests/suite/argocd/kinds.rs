@@ -189,7 +189,7 @@ pub fn from_the_command_line(world: &World) {
     let (code, text) = offline(&["--argocd-app", &format!("argocd/{}", app.name), "--revision=topic"]);
     assert!(code == 1 && text.contains(r#""port": "eighty""#), "{text}");
     let (code, text) = offline(&["--argocd-app", &app.name, "--revision=no-such-branch"]);
-    assert!(code == 2 && text.contains("could not render") && text.contains("no-such-branch"), "{text}");
+    assert!(code == 2 && text.contains("could not render") && text.contains("no such revision"), "{text}");
     let (code, text) = offline(&["--argocd-app=no-such-app"]);
     assert!(code == 2 && text.contains("cannot read the Application no-such-app"), "{text}");
 }
