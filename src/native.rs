@@ -25,7 +25,7 @@ mod volume;
 mod workload;
 
 use cursor::{At, Run};
-pub use defaults::apply_defaults;
+pub use defaults::{apply_defaults, apply_update_defaults};
 use foldhash::HashSet;
 use serde_json::Value;
 

@@ -200,6 +200,10 @@ impl<'a> Attempt<'a> {
         if self.body.is_null() {
             return Ok(Some(object));
         }
+        let mut mendable = Vec::new();
+        if faults.iter().any(Finding::is_error) {
+            self.recheck(object.clone(), &mut mendable).await?;
+        }
         if self.kind().origin == Origin::Builtin {
             native::apply_defaults(self.kind(), &mut object, self.view.live.version);
         }
@@ -208,8 +212,11 @@ impl<'a> Attempt<'a> {
             object["metadata"]["name"] = self.name.into();
         }
         if patched || self.is(super::live::POD) {
-            // The server validates what mutation leaves, which may have mended a fault or made one.
-            faults.retain(|fault| !fault.is_error());
+            // The server validates what mutation leaves, which may have mended a fault or made one. A fault of the
+            // request and not of its object, such as a key that server-side apply finds twice, stays.
+            let place = |fault: &Finding| (fault.code, fault.field.clone());
+            let mendable: foldhash::HashSet<_> = mendable.iter().map(place).collect();
+            faults.retain(|fault| !fault.is_error() || !mendable.contains(&place(fault)));
             object = self.recheck(object, &mut faults).await?;
         }
         if !validated {

@@ -82,8 +82,8 @@ pub fn check(
 ) -> Value {
     let mut found = Vec::new();
     let mut object = schema::check(kind, body, write, &mut found);
-    if write.old.is_some() && kind.origin == Origin::Builtin {
-        native::apply_defaults(kind, &mut object, write.version);
+    if let Some(old) = write.old {
+        native::apply_update_defaults(kind, &mut object, old, write.version);
     }
     native::check(kind, &object, write.old, write.version, &mut found);
     match (kind.group.as_str(), kind.kind.as_str()) {

@@ -49,6 +49,19 @@ pub fn apply_defaults(kind: &Kind, object: &mut Value, version: Version) {
     }
 }
 
+/// The same for an update of `old`.
+pub fn apply_update_defaults(kind: &Kind, object: &mut Value, old: &Value, version: Version) {
+    // A lone `dataSource` of any kind is kept, and mirrored, if the stored claim has a source.
+    if kind.group.is_empty() && kind.kind == "PersistentVolumeClaim" && old["spec"]["dataSource"].is_object() {
+        visit(object, "spec", |spec| {
+            if spec["dataSourceRef"].is_null() {
+                spec["dataSourceRef"] = spec["dataSource"].clone();
+            }
+        });
+    }
+    apply_defaults(kind, object, version);
+}
+
 /// Calls `edit` on each mapping at a dotted path. A list on the way stands for all of its items.
 fn visit(value: &mut Value, path: &str, mut edit: impl FnMut(&mut Value)) {
     fn walk(value: &mut Value, path: &str, edit: &mut dyn FnMut(&mut Value)) {

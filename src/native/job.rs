@@ -64,7 +64,7 @@ fn job_spec(spec: At, is_job: bool) {
     gated("managedBy", gates::JOB_MANAGED_BY).filled().is(names::domain_prefixed_path).at_most_bytes(63);
     indexes(spec, gated("successPolicy", gates::JOB_SUCCESS_POLICY));
     let template = spec.get("template");
-    pod::template(template, &[]);
+    pod::template(template, None);
     let pod_spec = template.get("spec");
     let restart = pod_spec.get("restartPolicy").required_if(true, "in a Job: use OnFailure or Never");
     let has_failure_policy = !spec["podFailurePolicy"].is_null();

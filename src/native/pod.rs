@@ -18,6 +18,8 @@ struct Pod<'a> {
     spec: &'a Value,
     /// False in a template.
     is_pod: bool,
+    /// Whether a StatefulSet makes it, and so overwrites its host name.
+    is_stateful: bool,
     /// Null in a template and in an update.
     new_labels: &'a Value,
     volumes: Seen<&'a str>,
@@ -28,7 +30,7 @@ struct Pod<'a> {
 
 pub fn pod(pod: At) {
     let spec = pod.get("spec");
-    check_spec(pod, true, &[]);
+    check_spec(pod, true, None);
     annotations(pod.get("metadata").get("annotations"), spec, true);
     spec.get("ephemeralContainers").nonzero().forbid_if(!pod.is_update(), "on a new Pod; use kubectl debug");
     let is_gated = !spec["schedulingGates"].items().is_empty();
@@ -38,8 +40,13 @@ pub fn pod(pod: At) {
     }
 }
 
-/// A Pod template. `claims` are a StatefulSet's claim templates, which become volumes.
-pub fn template(template: At, claims: &[Value]) {
+/// Whether a `lifecycle` is dropped whole with its `stopSignal`, whose gate is off in every release.
+pub fn is_only_stop_signal(lifecycle: &Value) -> bool {
+    !lifecycle["stopSignal"].is_null() && lifecycle["postStart"].is_null() && lifecycle["preStop"].is_null()
+}
+
+/// A Pod template. `claims` are given for a StatefulSet: its claim templates, which become volumes.
+pub fn template(template: At, claims: Option<&[Value]>) {
     template_metadata(template);
     let spec = template.get("spec");
     check_spec(template, false, claims);
@@ -73,12 +80,14 @@ fn annotations(annotations: At, spec: At, is_pod: bool) {
     annotations.then(|annotations| security::annotations(annotations, spec.value, is_pod));
 }
 
-fn check_spec(owner: At, is_pod: bool, claims: &[Value]) {
+fn check_spec(owner: At, is_pod: bool, claims: Option<&[Value]>) {
     let (metadata, spec) = (owner.get("metadata"), owner.get("spec"));
-    let claims = || claims.iter().map(|claim| claim["metadata"]["name"].text());
+    let is_stateful = claims.is_some();
+    let claims = || claims.into_iter().flatten().map(|claim| claim["metadata"]["name"].text());
     let mut pod = Pod {
         spec: spec.value,
         is_pod,
+        is_stateful,
         new_labels: metadata.get("labels").when(is_pod && !owner.is_update()).value,
         volumes: claims().collect(),
         claimed_volumes: claims().collect(),
@@ -127,7 +136,7 @@ fn spec_field(name: &str, field: At, spec: At, pod: &Pod) {
             network::ip(alias.get("ip").required());
             alias.get("hostnames").each_is(names::dns_subdomain);
         }),
-        "hostname" | "subdomain" => _ = field.is(names::dns_label),
+        "hostname" | "subdomain" if !pod.is_stateful => _ = field.is(names::dns_label),
         "hostnameOverride" if field.has(gates::HOSTNAME_OVERRIDE) => {
             let conflicts = spec["hostNetwork"].is_true() || spec["setHostnameAsFQDN"].is_true();
             let field = field.filled().is(names::dns_subdomain).at_most_bytes(64);

@@ -113,7 +113,7 @@ fn pod_source(name: &str, source: At) {
                     "annotations" => metadata::annotations(field),
                     _ => {
                         _ = field.forbid_if(
-                            field.value != "" && field.value != 0,
+                            field.value != "" && (field.value != 0 || name == "deletionGracePeriodSeconds"),
                             "here; only labels and annotations can be",
                         )
                     }

@@ -9,7 +9,7 @@ use crate::syntax::names::{self, ensure};
 use crate::syntax::{Json, selector};
 
 pub fn pod_template(object: At) {
-    pod::template(object.get("template"), &[]);
+    pod::template(object.get("template"), None);
 }
 
 /// What every `apps` controller has, apart from its Pods' spec.
@@ -69,7 +69,7 @@ fn share(field: At) -> Option<i64> {
 pub fn replica_set(object: At) {
     let spec = object.get("spec");
     controller(spec);
-    pod::template(spec.get("template"), &[]);
+    pod::template(spec.get("template"), None);
 }
 
 /// `ValidateDeploymentSpec`.
@@ -115,7 +115,7 @@ pub fn stateful_set(object: At) {
     controller(spec);
     let claims = spec.get("volumeClaimTemplates");
     if spec.has(gates::STATEFUL_SET_TEMPLATES_CHECKED) {
-        pod::template(spec.get("template"), claims.value.items());
+        pod::template(spec.get("template"), Some(claims.value.items()));
         claims.each(|claim| {
             claim.get("metadata").get("name").required().is(names::dns_label);
             storage::claim_template_spec(claim.get("spec"));
@@ -162,7 +162,7 @@ pub fn replication_controller(object: At) {
     }
     template.then(|template| {
         labels_match(spec, |labels| selector::has_labels(selector.value, labels));
-        pod::template(template, &[]);
+        pod::template(template, None);
         runs_forever(template.get("spec"));
     });
 }

@@ -46,6 +46,8 @@ Deployment placed:
   - {"~.topologySpreadConstraints[0].topologyKey": "a b"}
   - {spec.strategy: null}
 StatefulSet database:
+  - {"~.hostname": not.a.label}
+  - {"~.subdomain": not.a.label}
   - {"~.containers[0].image": null}
   - {"~.containers[0].volumeMounts[0].name": absent}
   - {"~.volumes": [{name: data, emptyDir: {}}]}
@@ -78,6 +80,7 @@ Job migrate:
   - {"~.automountServiceAccountToken": false}
   - {"~.containers[0].securityContext": {}}
 Job shards:
+  - {"spec.podFailurePolicy.rules[1].onPodConditions[0].status": null}
   - {spec.manualSelector: false}
   - {spec.completions: 6, spec.parallelism: 6}
   - {"spec.successPolicy.rules[0].succeededIndexes": "3-3"}
@@ -100,12 +103,16 @@ HorizontalPodAutoscaler metrics:
   - {"spec.metrics[3].object.describedObject.apiVersion": a/b/c}
   - {spec.minReplicas: 0}
 Pod plain:
+  - {"spec.containers[0].restartPolicy": Never}
+  - {"spec.containers[0].env": [{name: A, value: a}, {name: A, value: b}]}
   - {"spec.containers[0].image": main:2, spec.activeDeadlineSeconds: 10}
   - {"spec.containers[0].resources.limits.memory": 2Gi}
   - {"spec.containers[0].image": "main "}
   - {spec.tolerations: null}
   - {spec.nodeSelector: {pool: a}}
 Pod confined:
+  - {"spec.initContainers[0].lifecycle": {stopSignal: SIGTERM}}
+  - {"spec.initContainers[0].restartPolicy": Never}
   - {"spec.topologySpreadConstraints[0].matchLabelKeys": [hash, hash]}
   - {"spec.topologySpreadConstraints[0].matchLabelKeys": [app]}
   - {spec.nodeSelector.zone: a}
@@ -127,6 +134,7 @@ Service web:
   - {spec.type: ExternalName, spec.externalName: example.com}
   - {metadata.annotations: {service.beta.kubernetes.io/load-balancer-source-ranges: ""}}
 Service balancer:
+  - {spec.healthCheckNodePort: 1099511627776}
   - {spec: {type: ClusterIP, ports: [{port: 443}]}}
   - {spec.type: NodePort, spec.loadBalancerClass: null, spec.loadBalancerSourceRanges: null}
   - {spec.externalTrafficPolicy: Cluster}
@@ -148,6 +156,9 @@ PersistentVolume folder:
   - {spec.flexVolume: {driver: a}}
   - {spec.hostPath.path: /}
   - {spec.hostPath: null, spec.nfs: {server: a, path: /a}}
+PersistentVolumeClaim filled:
+  - {spec.dataSourceRef: null}
+  - {spec.dataSourceRef.name: other}
 PersistentVolumeClaim data:
   - {spec.resources.requests.storage: 6Gi}
   - {spec.dataSource: {kind: Other}}

@@ -52,6 +52,7 @@ fn compare(server: &Server, manifest: &Value, stored: Option<&Value>, mode: Appl
     if is_rejected && reply.is_ok() && manifest["kind"] == "Service" {
         // Only a real write checks the range of node ports.
         reply = server.write(manifest, stored, mode);
+        assert!(!reply.is_ok(), "a false rejection has changed what later cases meet: {description}");
     }
     let outcome = match (is_valid(&reply), is_rejected) {
         (true, false) => return Outcome::Accepted,

@@ -39,7 +39,9 @@ fn named(service: &Value) -> Vec<(String, Address)> {
             .enumerate()
             .map(|(index, port)| (format!("spec.ports[{index}].nodePort"), &port["nodePort"]));
         for (field, port) in ports.chain([("spec.healthCheckNodePort".into(), &spec["healthCheckNodePort"])]) {
-            all.extend(port.as_u64().filter(|port| *port > 0).map(|port| (field, Address::Port(port))));
+            // Server-side apply cuts a number to 32 bits.
+            let port = port.as_i64().and_then(|port| u64::try_from(port as i32).ok());
+            all.extend(port.filter(|port| *port > 0).map(|port| (field, Address::Port(port))));
         }
     }
     let first = &spec["clusterIP"];

@@ -2,8 +2,8 @@
 
 use serde_json::{Map, Value};
 
-use super::{add_entries, drop_disabled, fill, inherit, storage_spec, visit};
-use crate::native::{gates, resources};
+use super::{add_entries, drop_disabled, fill, inherit, remove, storage_spec, visit};
+use crate::native::{gates, pod, resources};
 use crate::syntax::{Json, Version};
 
 const CONTAINER_LISTS: [&str; 2] = ["containers", "initContainers"];
@@ -64,6 +64,14 @@ pub fn template_spec(spec: &mut Value, version: Version) {
     for list in CONTAINER_LISTS {
         visit(spec, list, |each| container(each, version));
     }
+    if (gates::CONTAINER_RESTART_POLICY_DROPPED..gates::CONTAINER_RESTART_RULES).contains(&version) {
+        remove(spec, "containers.restartPolicy");
+        visit(spec, "initContainers", |each| {
+            if each["restartPolicy"] != "Always" {
+                remove(each, "restartPolicy");
+            }
+        });
+    }
     visit(spec, "volumes", |each| volume(each, version));
 }
 
@@ -84,6 +92,10 @@ fn container(container: &mut Value, version: Version) {
     visit(container, "lifecycle.postStart", action);
     visit(container, "lifecycle.preStop", action);
     drop_disabled(container, &GATED_IN_CONTAINER, version);
+    if pod::is_only_stop_signal(&container["lifecycle"]) {
+        remove(container, "lifecycle");
+    }
+    remove(container, "lifecycle.stopSignal");
     if version < gates::PROC_MOUNT_TYPE && container["securityContext"].get("procMount").is_some() {
         container["securityContext"]["procMount"] = "Default".into();
     }

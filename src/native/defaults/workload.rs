@@ -85,7 +85,7 @@ fn job(spec: &mut Value, name: Option<&Value>, version: Version) {
     fill(spec, "completionMode", "NonIndexed");
     fill(spec, "manualSelector", false);
     fill(spec, "suspend", false);
-    fill(spec, "podFailurePolicy.rules.onPodConditions.status", "True");
+    failure_conditions(spec);
     fill(
         spec,
         "podReplacementPolicy",
@@ -98,13 +98,21 @@ fn job(spec: &mut Value, name: Option<&Value>, version: Version) {
     }
 }
 
+fn failure_conditions(job: &mut Value) {
+    visit(job, "podFailurePolicy.rules.onPodConditions", |condition| {
+        if condition.get("status").is_none_or(|status| status == "") {
+            condition["status"] = "True".into();
+        }
+    });
+}
+
 fn cron_job(spec: &mut Value, version: Version) {
     fill(spec, "concurrencyPolicy", "Allow");
     fill(spec, "suspend", false);
     fill(spec, "successfulJobsHistoryLimit", 3);
     fill(spec, "failedJobsHistoryLimit", 1);
     if version >= gates::CRON_JOB_CONDITIONS_DEFAULTED {
-        fill(spec, "jobTemplate.spec.podFailurePolicy.rules.onPodConditions.status", "True");
+        visit(spec, "jobTemplate.spec", failure_conditions);
     }
     visit(spec, "jobTemplate.spec.template.spec", |pod| pod::template_spec(pod, version));
 }

@@ -35,6 +35,7 @@ fn container_field(name: &str, field: At, container: At, is_init: bool, pod: &Po
     match name {
         "env" => field.each(environment::variable),
         "envFrom" => field.each(environment::source),
+        "lifecycle" if super::is_only_stop_signal(field.value) => {}
         "lifecycle" | "livenessProbe" | "readinessProbe" | "startupProbe" if runs_once() => {
             field.forbid_if(true, "on an init container, unless it has `restartPolicy: Always`");
         }

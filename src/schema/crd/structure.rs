@@ -9,7 +9,7 @@ use crate::finding::Finding;
 use crate::schema::check::{check_default, implicit_field};
 use crate::schema::node::Compiler;
 use crate::schema::{Node, rules};
-use crate::syntax::{Json, Trail, re2};
+use crate::syntax::{Json, Trail, names, re2};
 
 const EMBEDDED: &str = "x-kubernetes-embedded-resource";
 const INT_OR_STRING: &str = "x-kubernetes-int-or-string";
@@ -37,18 +37,21 @@ const SHAPING: &[&str] = &[
     PRESERVE,
     RULES,
 ];
-/// What the root may not say if status is a subresource, which is validated on its own.
+/// What the root may not say if status is a subresource, which is validated on its own. Even an empty one counts.
 const SPANNING_STATUS: &[&str] = &[
     "allOf",
     "anyOf",
     "default",
+    "definitions",
     "enum",
     "maxProperties",
     "minProperties",
     "not",
     "oneOf",
+    "patternProperties",
     EMBEDDED,
     INT_OR_STRING,
+    LIST_KEYS,
     MAP_TYPE,
 ];
 
@@ -78,9 +81,10 @@ pub(super) fn validate(judge: &mut Judge<'_>, spec: &Value, old_spec: Option<&Va
             continue;
         }
         let before = judge.out.len();
-        for keyword in SPANNING_STATUS
-            .iter()
-            .filter(|keyword| version["subresources"]["status"].is_object() && has(schema, keyword))
+        let is_stated =
+            |keyword: &str| has(schema, keyword) || schema[keyword].is_array() || schema[keyword].is_object();
+        for keyword in
+            SPANNING_STATUS.iter().filter(|keyword| version["subresources"]["status"].is_object() && is_stated(keyword))
         {
             judge.fault(&at.field(keyword), format!("{keyword} cannot be at the root while status is a subresource"));
         }
@@ -293,10 +297,18 @@ impl Judge<'_> {
                 self.fault(&at.key(name).field("type"), format!("{name} must have type {ty}"));
             }
         }
+        let default_name = schema["properties"]["metadata"]["properties"]["name"]["default"].text();
+        if let Err(phrase) = names::path_segment(default_name) {
+            self.fault(
+                &at.key("metadata").field("properties").key("name").field("default"),
+                format!("a name {phrase}"),
+            );
+        }
         for (keyword, value) in schema["properties"]["metadata"].entries().filter(|_| place.is_root) {
             let allowed = match keyword.as_str() {
                 // Here even an empty list counts.
                 "required" | LIST_KEYS => value.is_null(),
+                "items" => value.is_null() || value.as_array().is_some_and(Vec::is_empty),
                 other if !is_set(other, value) => true,
                 "properties" => value.entries().all(|(name, _)| name == "name" || name == "generateName"),
                 other => matches!(other, "type" | "default" | "example" | "externalDocs"),
