@@ -226,5 +226,8 @@ pub fn cron_job(object: At) {
 }
 
 fn time_zone(name: &str) -> Outcome {
-    ensure(name.parse::<chrono_tz::Tz>().is_ok(), "must be a name from the time zone database, such as Europe/Paris")
+    ensure(
+        crate::syntax::formats::time_zone(name).is_some(),
+        "must be a name from the time zone database, such as Europe/Paris",
+    )
 }

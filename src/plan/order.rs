@@ -1,6 +1,7 @@
 //! The order in which each sync engine applies objects.
 
 use foldhash::HashMap;
+use rayon::slice::ParallelSliceMut;
 
 use super::{Engine, Intent, Sending, SyncPhase};
 use crate::syntax::Identity;
@@ -8,6 +9,8 @@ use crate::syntax::Identity;
 const CRD: &str = "CustomResourceDefinition";
 /// Stands for every kind that a table does not list.
 const OTHERS: &str = "*";
+/// Fewer objects than this are sorted sooner on one core.
+const PARALLEL_FROM: usize = 4096;
 
 const ARGOCD: &str = "Namespace NetworkPolicy ResourceQuota LimitRange PodSecurityPolicy PodDisruptionBudget \
     ServiceAccount Secret ConfigMap StorageClass PersistentVolume PersistentVolumeClaim CustomResourceDefinition \
@@ -45,7 +48,7 @@ pub fn order<'a>(
         pull_ahead(objects, defines, &mut turns);
     }
     let ranks: HashMap<_, _> = table.split_whitespace().zip(0..).collect();
-    turns.sort_by_cached_key(|&(position, turn)| {
+    let key = |&(position, turn): &(usize, (SyncPhase, i64))| {
         let (id, intent) = objects[position];
         let rank = (intent.sending != Sending::Prune).then(|| ranks.get(id.kind.as_str()).unwrap_or(&ranks[OTHERS]));
         // Argo CD sorts kinds that its table lacks by name alone; Helm keeps one kind's objects as they were rendered.
@@ -57,7 +60,12 @@ pub fn order<'a>(
         // Helm runs hooks of one weight by name.
         let hook = if engine == Engine::Helm && intent.hook { id.name.as_str() } else { "" };
         (turn, hook, rank, tie)
-    });
+    };
+    if turns.len() < PARALLEL_FROM {
+        turns.sort_by_cached_key(key)
+    } else {
+        turns.par_sort_by_cached_key(key)
+    }
     turns
 }
 

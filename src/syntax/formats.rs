@@ -8,7 +8,7 @@ use std::sync::LazyLock;
 
 use base64::Engine;
 use base64::engine::{GeneralPurpose, GeneralPurposeConfig};
-pub use time::{duration, go_duration, is_date, is_go_time};
+pub use time::{duration, go_duration, is_date, is_go_time, time_zone};
 pub use url::Url;
 
 use super::names;

@@ -59,8 +59,10 @@ fn read(at: NaiveDateTime, part: fn(NaiveDateTime) -> u32) -> i64 {
 fn local(at: &Instant, zone: &str) -> Result<NaiveDateTime, Error> {
     const UNKNOWN: Error = failed("unknown time zone");
     let Some((hours, minutes)) = zone.split_once(':') else {
-        let zone = if zone.is_empty() { Ok(chrono_tz::UTC) } else { zone.parse::<chrono_tz::Tz>() };
-        return Ok(at.with_timezone(&zone.map_err(|_| UNKNOWN)?).naive_local());
+        let zone = formats::time_zone(if zone.is_empty() { "UTC" } else { zone }).ok_or(UNKNOWN)?;
+        // CEL's last day lies a little past the zones' own.
+        let offset = zone.to_offset(jiff::Timestamp::from_second(at.timestamp()).unwrap_or(jiff::Timestamp::MAX));
+        return Ok(at.naive_utc() + TimeDelta::seconds(offset.seconds().into()));
     };
     let number = |text: &str| text.parse::<i16>().map(i64::from).map_err(|_| UNKNOWN);
     let sign = if hours.starts_with('-') { -1 } else { 1 };
