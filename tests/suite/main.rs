@@ -13,6 +13,7 @@ mod differential_cel;
 mod differential_custom;
 mod differential_sync;
 mod engines;
+mod fuzzing;
 mod harness;
 mod image;
 mod monitoring;
