@@ -112,7 +112,7 @@ impl Quota {
         }
         for (side, resource) in [("requests", "cpu"), ("requests", "memory"), ("limits", "cpu"), ("limits", "memory")] {
             let name = format!("{side}.{resource}");
-            if !self.hard.contains_key(&name) && !(side == "requests" && self.hard.contains_key(resource)) {
+            if !(self.hard.contains_key(&name) || (side == "requests" && self.hard.contains_key(resource))) {
                 continue;
             }
             for container in Container::all(spec, &CONTAINER_LISTS) {

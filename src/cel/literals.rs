@@ -20,9 +20,8 @@ pub fn check(program: &Program, expr: &Expr, types: &[Type<'_>], mut in_format: 
             homogeneous(entries.iter().map(|(_, item)| item_type(item, types)))?;
         }
         Kind::Index(pair, _) if pair[1].constant => {
-            if evaluate_part(program, &pair[1], &NoVariables, Tariff::default(), &Account::default())
-                .is_ok_and(|index| index.key().is_none())
-            {
+            let index = evaluate_part(program, &pair[1], &NoVariables, Tariff::default(), &Account::default());
+            if index.is_ok_and(|index| index.key().is_none()) {
                 return Err(Error::Invalid("a constant index must be a string, a number or a bool".into()));
             }
         }

@@ -50,6 +50,7 @@ pub struct Installed {
 }
 
 type Key = [String; 4];
+type Objects = Arc<[Arc<Value>]>;
 
 /// The live cluster, for one check. What many objects need is read once.
 pub struct Live {
@@ -60,7 +61,7 @@ pub struct Live {
     documents: Memo<String, Result<Option<Arc<crate::schema::openapi::Document>>, Error>>,
     crds: Memo<String, Result<Option<Arc<Crd>>, Error>>,
     objects: Memo<Key, Result<Option<Arc<Value>>, Error>>,
-    lists: Memo<Key, Result<Arc<[Arc<Value>]>, Error>>,
+    lists: Memo<Key, Result<Objects, Error>>,
     rights: Memo<Question, Result<bool, Error>>,
     user: Memo<(), Result<Arc<User>, Error>>,
 }
@@ -207,7 +208,7 @@ impl Live {
     }
 
     /// The objects of a kind that others depend on.
-    pub async fn list(&self, of: GroupKind<'_>, namespace: &str) -> Result<Arc<[Arc<Value>]>, Error> {
+    pub async fn list(&self, of: GroupKind<'_>, namespace: &str) -> Result<Objects, Error> {
         if matches!(&self.backend, Backend::Offline(store) if !store.has_any(of)) {
             return Ok(Arc::default());
         }

@@ -48,23 +48,33 @@ pub fn order<'a>(
         pull_ahead(objects, defines, &mut turns);
     }
     let ranks: HashMap<_, _> = table.split_whitespace().zip(0..).collect();
+    let rank_of = |(id, intent): &(&Identity, &Intent)| {
+        (intent.sending != Sending::Prune).then(|| *ranks.get(id.kind.as_str()).unwrap_or(&ranks[OTHERS]))
+    };
+    let ranks: Vec<Option<u8>> = objects.iter().map(rank_of).collect();
     let key = |&(position, turn): &(usize, (SyncPhase, i64))| {
         let (id, intent) = objects[position];
-        let rank = (intent.sending != Sending::Prune).then(|| ranks.get(id.kind.as_str()).unwrap_or(&ranks[OTHERS]));
-        // Argo CD sorts kinds that its table lacks by name alone; Helm keeps one kind's objects as they were rendered.
-        let tie: [&str; 4] = match engine {
-            Engine::Argocd => [&id.name, "", "", ""],
-            Engine::Flux => [id.group(), &id.kind, &id.namespace, &id.name],
-            _ => [&id.kind, "", "", ""],
-        };
         // Helm runs hooks of one weight by name.
-        let hook = if engine == Engine::Helm && intent.hook { id.name.as_str() } else { "" };
-        (turn, hook, rank, tie)
+        let hook = (engine == Engine::Helm && intent.hook).then_some(&id.name);
+        (turn, hook, ranks[position])
+    };
+    let compare = |a: &(usize, _), b: &(usize, _)| {
+        let (first, second) = (objects[a.0].0, objects[b.0].0);
+        // Argo CD sorts kinds that its table lacks by name alone; Helm keeps one kind's objects as they were rendered.
+        key(a).cmp(&key(b)).then_with(|| match engine {
+            Engine::Argocd => first.name.cmp(&second.name),
+            Engine::Flux => (first.group_kind(), &first.namespace, &first.name).cmp(&(
+                second.group_kind(),
+                &second.namespace,
+                &second.name,
+            )),
+            _ => first.kind.cmp(&second.kind),
+        })
     };
     if turns.len() < PARALLEL_FROM {
-        turns.sort_by_cached_key(key)
+        turns.sort_by(compare)
     } else {
-        turns.par_sort_by_cached_key(key)
+        turns.par_sort_by(compare)
     }
     turns
 }
