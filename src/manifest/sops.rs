@@ -18,9 +18,12 @@ pub(super) fn is_ciphertext(text: &str) -> bool {
 
 /// Whether a finding judges the content of a value that is encrypted in the object as `written`.
 pub(super) fn is_about_placeholder(finding: &Finding, written: &Value) -> bool {
-    let value = finding.field.as_ref().and_then(|field| field.get(written));
+    let Some(field) = &finding.field else { return false };
+    // The server folds `stringData` into `data` before it compares that with an immutable Secret's.
+    let folded =
+        (finding.code == Code::ImmutableField && field.is_under(&"data".into())).then(|| &written["stringData"]);
     matches!(finding.code, Code::InvalidValue | Code::DuplicateValue | Code::ImmutableField | Code::RuleFailed)
-        && value.is_some_and(holds_ciphertext)
+        && field.get(written).into_iter().chain(folded).any(holds_ciphertext)
 }
 
 fn holds_ciphertext(value: &Value) -> bool {

@@ -24,7 +24,7 @@ const MINUTES: &str = "30000000";
 /// A Pod as a workload's controller would submit it.
 #[derive(Debug)]
 pub struct Child {
-    /// The Pod, with its controller's labels, owner reference, volumes and a name that no real Pod has.
+    /// The Pod, with its controller's labels, owner reference and volumes. A generated name is one that no real Pod has.
     pub pod: Value,
     /// Whether the controller names it. If not, it sends only `generateName`, and mutating admission sees no name.
     pub is_named: bool,
@@ -115,7 +115,7 @@ fn label(pod: &mut Value, key: &str, value: &str) {
 fn stateful_pod(pod: &mut Value, set: &str, spec: &Value) {
     let ordinal = spec["ordinals"]["start"].as_i64().unwrap_or(0);
     let real_name = format!("{set}-{ordinal}");
-    pod["metadata"]["name"] = format!("{set}-n").into();
+    pod["metadata"]["name"] = real_name.as_str().into();
     label(pod, "controller-revision-hash", &format!("{set}-{HASH}"));
     label(pod, "statefulset.kubernetes.io/pod-name", &real_name);
     label(pod, "apps.kubernetes.io/pod-index", &ordinal.to_string());

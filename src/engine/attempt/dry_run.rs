@@ -69,7 +69,7 @@ impl Attempt<'_> {
                 tried.object = serde_json::from_slice(&object).ok().filter(Value::is_object);
                 tried.created = Some(created);
             }
-            // The name is held by the object that the sync engine would delete first.
+            // The name is held by an object that would be deleted first, by the sync engine or a StatefulSet.
             Answer::Exists => {}
             Answer::Refused(refusal) => {
                 let by_mutator = refusal.phase == Phase::Webhooks && self.is_mutator(&refusal.findings[0].by);

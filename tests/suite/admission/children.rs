@@ -53,8 +53,12 @@ fn each_controller_makes_the_pod_that_we_foresee() {
         assert_eq!(theirs["userInfo"]["username"], child.controller.username);
         assert_eq!(theirs["userInfo"]["groups"], json!(child.controller.groups));
         assert_eq!((child.idle, child.is_named), (false, before_mutation["name"].is_string()), "{case}");
-        let ours =
-            plane.client(ENGINE).post(&format!("/api/v1/namespaces/{namespace}/pods?dryRun=All"), &child.pod).ok();
+        let mut pod = child.pod;
+        if child.is_named {
+            assert_eq!(pod["metadata"]["name"], theirs["name"], "{case}");
+            pod["metadata"]["name"] = "free".into();
+        }
+        let ours = plane.client(ENGINE).post(&format!("/api/v1/namespaces/{namespace}/pods?dryRun=All"), &pod).ok();
         assert_eq!(outline(&ours), outline(&theirs["object"]), "{case}");
     }
 }

@@ -42,6 +42,18 @@ fn a_workload_whose_pods_are_refused_is_unsafe() {
 }
 
 #[test]
+fn a_stateful_sets_pod_is_tried_under_its_real_name_even_if_that_is_taken() {
+    let place = ControlPlane::shared().namespace("ordinal");
+    let hook = Webhook::start(|request| if request["name"] == "bad-0" { deny("not that one") } else { allow() });
+    install(&place, &[pod("good-0", json!({})), pod("bad-0", json!({}))]);
+    install("", &[hook.validating(&hook_name(), &place)]);
+    let set = |name| with(&deployment(name, json!({})), json!({"kind": "StatefulSet", "spec": {"serviceName": name}}));
+    let run = check(&place, &[set("good"), set("bad")]);
+    run.object("StatefulSet", "good").is(Verdict::Accepted);
+    run.object("StatefulSet", "bad").is(Verdict::Unsafe).has(Code::PodsRefused, "spec.template");
+}
+
+#[test]
 fn a_policy_against_bare_pods_does_not_refuse_a_controllers() {
     let place = ControlPlane::shared().namespace("bare");
     install(

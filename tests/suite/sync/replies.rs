@@ -37,3 +37,15 @@ fn no_cluster_is_exit_2_and_never_an_offline_check() {
         assert!(String::from_utf8_lossy(&output.stderr).contains(cause), "{output:?}");
     }
 }
+
+#[test]
+fn an_encrypted_value_is_not_taken_for_a_change_to_an_immutable_secret() {
+    let place = ControlPlane::shared().namespace("sops");
+    let secret = |field: &str, value| core("Secret", "login", json!({"immutable": true, field: {"password": value}}));
+    install(&place, &[secret("stringData", "hunter2")]);
+    for field in ["data", "stringData"] {
+        let encrypted = with(&secret(field, "ENC[AES256_GCM,data:AAAA,type:str]"), json!({"sops": {"mac": "ENC[]"}}));
+        check(&place, &[encrypted]).is(Verdict::Accepted);
+    }
+    check(&place, &[secret("stringData", "other")]).is(Verdict::Rejected);
+}
