@@ -7,8 +7,6 @@ FROM scratch
 COPY --from=build /image /
 COPY LICENSE /usr/share/doc/syncgate/LICENSE
 ENV PATH=/usr/local/bin
-# Transparent huge pages would triple the memory of a quiet server.
-ENV MIMALLOC_ALLOW_THP=0
 # A number, so that the kubelet can verify runAsNonRoot.
 USER 65532:65532
 EXPOSE 8443 8080

@@ -111,7 +111,9 @@ impl<T> Reading<T> {
             run
         };
         for round in parts.chunks(ROUND) {
-            for run in round.par_iter().with_max_len(4).fold(Self::default, read_run).collect::<Vec<_>>() {
+            // Few parts may each be large, as CRDs are, and then a run of them would leave the other cores idle.
+            let longest_run = (parts.len() / ROUND).clamp(1, 4);
+            for run in round.par_iter().with_max_len(longest_run).fold(Self::default, read_run).collect::<Vec<_>>() {
                 self.objects.extend(run.objects);
                 self.findings.extend(run.findings);
             }

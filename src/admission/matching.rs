@@ -75,8 +75,12 @@ impl Matcher {
         rules.find_map(|rule| others.iter().map(String::as_str).find(|version| covers(&rule.versions, version)))
     }
 
+    pub(super) fn has_object_selector(&self) -> bool {
+        self.objects.is_some()
+    }
+
     /// `MatchNamespaceSelector`
-    fn selects_namespace(&self, request: &Request<'_>) -> bool {
+    pub(super) fn selects_namespace(&self, request: &Request<'_>) -> bool {
         let namespace = match request.is_namespace() {
             true if request.object.is_null() => request.old,
             true => request.object,

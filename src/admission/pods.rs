@@ -3,5 +3,5 @@
 mod child;
 mod plugins;
 
-pub use child::{Child, child_of, is_workload};
+pub use child::{Child, child_of, is_workload, may_make_invalid_pods};
 pub use plugins::admit;

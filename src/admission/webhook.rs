@@ -128,6 +128,12 @@ impl Webhook {
         !is_policy(kind) && !is_webhook_configuration(kind) && self.matcher.could_match(kind)
     }
 
+    /// Whether another webhook's patch could decide that it is called for this request.
+    pub fn hangs_on_patches(&self, request: &Request<'_>) -> bool {
+        let reads_object = self.matcher.has_object_selector() || !self.conditions.expressions.is_empty();
+        reads_object && self.matcher.selects_namespace(request)
+    }
+
     /// What its match conditions read.
     pub fn reads(&self) -> Reads {
         self.conditions.reads()

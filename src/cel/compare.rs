@@ -90,7 +90,9 @@ fn equal_lists(left: &List<'_>, right: &List<'_>, meter: &mut Meter) -> Result<b
         Uniqueness::Value => {
             let members = members(left, meter)?;
             for item in right.iter() {
-                if !member(&item?, meter)?.is_some_and(|item| members.contains(&item)) {
+                // An item that does not fit its schema is no error here: it is just not in the set.
+                let Ok(item) = item else { return Ok(false) };
+                if !member(&item, meter)?.is_some_and(|item| members.contains(&item)) {
                     return Ok(false);
                 }
             }

@@ -135,7 +135,7 @@ impl<'a> Attempt<'a> {
         if needs_old {
             outcome.created = Some(old.is_null());
         }
-        let (local, mut faults) = self.check_locally(self.kind(), old);
+        let (mut local, mut faults) = self.check_locally(self.kind(), old);
         outcome.checked.extend((!self.body.is_null()).then_some(Stage::Schema));
         if hidden {
             outcome.findings.extend(faults.into_iter().filter(|fault| fault.code != Code::RuleFailed));
@@ -146,6 +146,9 @@ impl<'a> Attempt<'a> {
             reached = None;
             refusals.clear();
             outcome.findings.clear();
+            if !needs_old && created != Some(true) {
+                (local, faults) = self.check_locally(self.kind(), self.old().await?);
+            }
         }
         self.drop_stale(&mut refusals, state, &local).await?;
         let validated = reached.is_some_and(|phase| phase > Phase::Validation);

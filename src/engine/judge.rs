@@ -77,6 +77,7 @@ pub async fn judge(view: &View, step: &Step, lookup: &Lookup, interest: Interest
             let wanted = interest.stages
                 || interest.addresses
                 || interest.counted
+                || step.has_doubtful_pod
                 || pods::could_be_refused(view, kind, namespace).await;
             let admitted = view.gates.concern(kind) || matches!(id.group_kind(), POD | CLAIM);
             if let HeadStart::Checked(faults) = &step.head_start

@@ -2,10 +2,12 @@
 
 mod addresses;
 mod crd_names;
+mod default_class;
 mod duplicates;
 mod quotas;
 
 pub use addresses::{Addresses, claims_address, without_node_ports};
 pub use crd_names::CrdNames;
+pub use default_class::check_default_class;
 pub use duplicates::duplicates;
 pub use quotas::Quotas;

@@ -11,7 +11,7 @@ use serde_json::Value;
 use super::attempt::Outcome;
 use super::client_rules::LateKinds;
 use super::judge::{Interest, Judged, Written, judge};
-use super::ledger::{Addresses, CrdNames, Quotas, duplicates};
+use super::ledger::{Addresses, CrdNames, Quotas, check_default_class, duplicates};
 use super::live::*;
 use super::memo::Memo;
 use super::pods::Waiting;
@@ -257,6 +257,12 @@ impl Run {
             service = step.object.value();
             local::set_namespace(&mut service, &id.namespace);
             self.addresses.check(&service, findings);
+        }
+        if id.group_kind() == PRIORITY_CLASS
+            && written.object["globalDefault"].is_true()
+            && let Err(error) = check_default_class(&self.view, &id.name, findings).await
+        {
+            findings.extend(self.view.excuse(&error, "list PriorityClasses"));
         }
         let mut result = Ok(());
         if interest.counted && !deletes && written.valid {

@@ -8,6 +8,7 @@ use serde_json::{Value, json};
 use super::ledger::claims_address;
 use super::live::{ADMISSION, CRD, NAMESPACE, SERVICE, Store};
 use super::{Error, PendingCrd, Sync, hidden_values, local};
+use crate::admission::pods;
 use crate::finding::{Code, Finding};
 use crate::manifest::{self, Object, Source};
 use crate::plan::{self, Intent, Options, Profile, Sending, SyncPhase};
@@ -28,6 +29,8 @@ pub struct Step {
     pub about: Option<Box<str>>,
     /// Whether it is a Service that asks for a node port or a cluster IP.
     pub claims_address: bool,
+    /// Whether it is a workload whose Pod is worth trying even where nothing guards Pods.
+    pub has_doubtful_pod: bool,
 }
 
 /// What reading did with an object's value while it was at hand, since parsing is most of the cost of a check.
@@ -122,23 +125,25 @@ fn read_sources(
         };
         let about = about.map(Box::from);
         let claims = object.id.group_kind() == SERVICE && claims_address(&manifest);
-        let head_start = match offline {
+        let doubtful = pods::is_workload(object.id.group(), &object.id.kind)
+            && pods::may_make_invalid_pods(&manifest, &object.id.kind);
+        let head_start = match offline.filter(|_| !doubtful) {
             _ if object.id.group_kind() == CRD => HeadStart::Kept(Box::new(Some(manifest).into())),
             Some(store) => {
                 check_new(object, manifest, &intent, profile, store).map_or(HeadStart::None, HeadStart::Checked)
             }
             None => HeadStart::None,
         };
-        (intent, findings, head_start, about, claims)
+        (intent, findings, head_start, about, claims, doubtful)
     });
     out.extend(reading.findings);
-    let steps =
-        reading.objects.into_iter().map(|(mut object, (intent, findings, head_start, about, claims_address))| {
-            if object.id.namespace.is_empty() {
-                object.id.namespace.clone_from(&profile.namespace);
-            }
-            Step { object, intent, findings, head_start, about, claims_address }
-        });
+    let steps = reading.objects.into_iter().map(|(mut object, read)| {
+        let (intent, findings, head_start, about, claims_address, has_doubtful_pod) = read;
+        if object.id.namespace.is_empty() {
+            object.id.namespace.clone_from(&profile.namespace);
+        }
+        Step { object, intent, findings, head_start, about, claims_address, has_doubtful_pod }
+    });
     steps.collect()
 }
 

@@ -134,6 +134,10 @@ fn custom(kind: &Kind, mut manifest: Value, write: &Write<'_>, out: &mut Vec<Fin
         Ok(object) => object,
         Err(untouched) => return untouched.clone(),
     };
+    // An applied object's embedded metadata is read only once its status is reset.
+    if server_side {
+        reset_status(kind, &mut object, write);
+    }
     Decoder::new(kind, write, out).all_metadata(&mut object);
     let prune = |object: &mut Value, unknown: Unknown, out: &mut Vec<Finding>| {
         normalize::prune(schema, true, object, &Trail::Root, &mut |parent, at| unknown.report(schema, parent, at, out));

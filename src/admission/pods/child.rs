@@ -52,15 +52,33 @@ fn controller_of(group: &str, kind: &str) -> Option<&'static str> {
     })
 }
 
+/// The spec that holds a workload's template, and that template's path.
+fn around_template<'a>(workload: &'a Value, kind: &str) -> (&'a Value, &'static str) {
+    match kind {
+        "CronJob" => (&workload["spec"]["jobTemplate"]["spec"], "spec.jobTemplate.spec.template"),
+        _ => (&workload["spec"], "spec.template"),
+    }
+}
+
+/// Whether a valid workload's Pod could still be invalid: its controller derives names from the workload's, or its
+/// template uses something that is validated more strictly in a Pod.
+pub fn may_make_invalid_pods(workload: &Value, kind: &str) -> bool {
+    let (spec, _) = around_template(workload, kind);
+    let pod = &spec["template"]["spec"];
+    let is_padded = |container: &Value| container["image"].text().trim() != container["image"].text();
+    kind == "StatefulSet"
+        || spec["completionMode"] == "Indexed"
+        || pod["hostNetwork"].is_true()
+        || pod["resources"].is_object()
+        || CONTAINER_LISTS.iter().flat_map(|list| pod[list].items()).any(is_padded)
+}
+
 /// The Pod of a workload, defaulted or not (`GetPodFromTemplate`). What a controller adds to a list comes last, so the
 /// Pod's fields have the paths that they have in the template.
 pub fn child_of(workload: &Value) -> Option<Child> {
     let (api_version, kind) = (workload["apiVersion"].text(), workload["kind"].text());
     let controller = controller_of(split_api_version(api_version).0, kind)?;
-    let (spec, template_path) = match kind {
-        "CronJob" => (&workload["spec"]["jobTemplate"]["spec"], "spec.jobTemplate.spec.template"),
-        _ => (&workload["spec"], "spec.template"),
-    };
+    let (spec, template_path) = around_template(workload, kind);
     let template = &spec["template"];
     let mut pod = json!({"apiVersion": "v1", "kind": "Pod", "metadata": {}, "spec": template["spec"].as_object()?});
     let metadata = &workload["metadata"];

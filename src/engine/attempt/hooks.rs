@@ -23,6 +23,8 @@ pub struct CallPlan {
     choice: Choice,
     /// Whether the webhook as it is live, in the namespace as it is live, gets a dry-run of this write.
     pub dry_run_called: bool,
+    /// Whether another webhook's patch could bring it in: for the real write, and for the dry-run.
+    pub hangs_on_patches: [bool; 2],
 }
 
 impl CallPlan {
@@ -34,14 +36,16 @@ impl CallPlan {
 impl Attempt<'_> {
     pub(super) async fn plan_call(&self, hook: &Hook, scene: &Scene<'_>, object: &Value) -> Result<CallPlan, Error> {
         let request = self.request(scene, object);
-        let mut plan = CallPlan { choice: Choice::Skip, dry_run_called: false };
+        let mut plan = CallPlan { choice: Choice::Skip, dry_run_called: false, hangs_on_patches: [false; 2] };
         if let Some(now) = &hook.now {
             plan.choice = self.with_authorizer(true, |authorizer| now.choose(&request, authorizer)).await?;
+            plan.hangs_on_patches[0] = now.hangs_on_patches(&request);
         }
         if let Some(live) = &hook.live {
             let request = Request { namespace_object: &scene.live_namespace, user: &scene.caller, ..request };
             let choice = self.with_authorizer(false, |authorizer| live.choose(&request, authorizer)).await?;
             plan.dry_run_called = matches!(choice, Choice::Call | Choice::Converted);
+            plan.hangs_on_patches[1] = live.hangs_on_patches(&request);
         }
         Ok(plan)
     }

@@ -27,11 +27,15 @@ impl Attempt<'_> {
                 return Ok(false);
             }
         }
-        for hook in
-            self.view.gates.mutating(self.kind()).filter(|hook| self.may_differ(hook, state)).collect::<Vec<_>>()
-        {
+        let mutators: Vec<_> = self.view.gates.mutating(self.kind()).collect();
+        for hook in mutators.iter().filter(|hook| self.may_differ(hook, state)) {
             let plan = self.plan_unmutated(hook, local).await?;
             if plan.is_called() != plan.dry_run_called || (plan.is_called() && hook.dialable().is_none()) {
+                return Ok(false);
+            }
+            // The plan is for the object as it is sent, and says nothing of what the other mutators make of it.
+            let [real, dry] = plan.hangs_on_patches;
+            if mutators.len() > 1 && (real != dry || (real && self.may_differ(hook, NamespaceState::Untouched))) {
                 return Ok(false);
             }
         }
@@ -93,7 +97,7 @@ impl Attempt<'_> {
                 let differing = |hook: &&Hook| hook.name() == name && self.may_differ(hook, state);
                 let Some(hook) = gates.validating(self.kind()).find(differing) else { return Ok(false) };
                 let plan = self.plan_unmutated(hook, local).await?;
-                hook.dialable().is_none() || (plan.dry_run_called && !plan.is_called())
+                hook.dialable().is_none() || !plan.is_called()
             }
             // The ledger judges again, with what the sync has changed or freed.
             (Code::QuotaExceeded | Code::MissingField | Code::NotChecked, name) if refusal.field.is_none() => {

@@ -149,3 +149,27 @@ fn an_object_for_which_nothing_is_sent_is_not_refused() {
     check_with(&place, &only_changed, &by_server).is(Verdict::Accepted);
     check_with(&place, &only_changed, &[deployment("server", json!({"hostname": "new"}))]).is(Verdict::Rejected);
 }
+
+#[test]
+fn one_priority_class_is_the_default_and_a_sync_can_hand_that_on() {
+    // A default class would reach the Pods of other tests.
+    let plane = ControlPlane::start();
+    let class = |name: &str, is_default: bool| {
+        objects::object(
+            "scheduling.k8s.io/v1",
+            "PriorityClass",
+            "",
+            name,
+            json!({"value": 1, "globalDefault": is_default}),
+        )
+    };
+    let check = |objects: &[Value]| Check::against(&plane, ENGINE).run(&manifest(objects));
+    let run = check(&[class("a", true), class("b", true)]);
+    run.object("PriorityClass", "a").is(Verdict::Accepted);
+    run.object("PriorityClass", "b").is(Verdict::Rejected).has(Code::InvalidValue, "globalDefault");
+
+    plane.apply_all(&[class("a", true)]);
+    wait_until("the server to refuse a second default", || !plane.dry_run(ENGINE, &class("b", true)).is_ok());
+    check(&[class("b", true)]).is(Verdict::Rejected);
+    check(&[class("a", false), in_wave(1, &class("b", true))]).is(Verdict::Accepted);
+}

@@ -52,6 +52,20 @@ fn pods_are_judged_at_the_end_of_their_wave() {
 }
 
 #[test]
+fn a_pod_that_is_invalid_by_itself_is_found_with_nothing_to_guard_pods() {
+    let padded = deployment("padded", json!({"containers": [{"name": "app", "image": "app:1\n"}]}));
+    let set = |name: &str| with(&deployment(name, json!({})), json!({"kind": "StatefulSet"}));
+    // With its hash, a set's name must fit in a label.
+    let (longest, too_long) = ("a".repeat(52), "a".repeat(53));
+    let run = offline(&[], &[], &[padded, set(&longest), set(&too_long)]);
+    run.object("Deployment", "padded")
+        .is(Verdict::Unsafe)
+        .has(Code::PodsRefused, "spec.template.spec.containers[0].image");
+    run.object("StatefulSet", &longest).is(Verdict::Accepted);
+    run.object("StatefulSet", &too_long).is(Verdict::Unsafe);
+}
+
+#[test]
 fn a_skipped_or_waived_object_still_stages_and_cannot_waive_a_ban() {
     let group = "example.com";
     let waive =

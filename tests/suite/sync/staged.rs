@@ -83,6 +83,33 @@ fn relabelling_a_namespace_causes_and_lifts_refusals() {
 }
 
 #[test]
+fn relabelling_changes_a_chain_of_mutators_and_an_update_keeps_what_is_stored() {
+    let (place, guarded) = (unique("chain"), unique("guarded"));
+    let adds = |label: &'static str| {
+        Webhook::start(move |_| {
+            patch(json!([{"op": "add", "path": format!("/metadata/labels/{label}"), "value": "x"}]))
+        })
+    };
+    let (first, second) = (adds("owner"), adds("risk"));
+    let refuses = Webhook::start(|request| match request["object"]["metadata"]["labels"].get("risk") {
+        Some(_) => deny("too risky"),
+        None => allow(),
+    });
+    let [strict, lax] = ["yes", "no"].map(|value| namespace(&place, json!({&guarded: value})));
+    let objects = [pod("old", json!({})), config_map("new")].map(|object| labelled(&object, json!({"app": "a"})));
+    install(&place, &[strict, core("ServiceAccount", "default", json!({})), objects[0].clone()]);
+    let mut chained = second.mutating(&format!("b-{}", hook_name()), &place);
+    chained["webhooks"][0]["namespaceSelector"] = json!({"matchLabels": {&guarded: "yes"}});
+    chained["webhooks"][0]["objectSelector"] = json!({"matchLabels": {"owner": "x"}});
+    install("", &[first.mutating(&format!("a-{}", hook_name()), &place), chained]);
+    check(&place, &[&[lax.clone()][..], &objects].concat()).is(Verdict::Accepted);
+
+    install("", &[refuses.validating(&hook_name(), &place)]);
+    check(&place, &objects).object("ConfigMap", "new").is(Verdict::Rejected);
+    check(&place, &[&[lax][..], &objects].concat()).is(Verdict::Accepted);
+}
+
+#[test]
 fn live_webhooks_and_policies_judge_objects_of_a_staged_crd() {
     let (place, group, hook, name, deep) =
         (ControlPlane::shared().namespace("say"), group(), needs_team(), hook_name(), unique("deep"));
