@@ -179,7 +179,7 @@ pub fn mask_trailing_dash(prefix: &str) -> Cow<'_, str> {
 /// Reads an IP address as the older API fields do, allowing leading zeros (`ParseIPSloppy`).
 pub fn sloppy_ip(text: &str) -> Option<IpAddr> {
     if text.contains(':') {
-        return text.parse().ok().map(|address: IpAddr| address.to_canonical());
+        return sloppy_ipv6(text).map(|address| address.to_canonical());
     }
     let mut parts = text.split('.');
     let mut octet = || parts.next().and_then(sloppy_number);
@@ -190,8 +190,18 @@ pub fn sloppy_ip(text: &str) -> Option<IpAddr> {
 /// Reads a CIDR block as the older API fields do, allowing leading zeros and host bits (`ParseCIDRSloppy`).
 pub fn sloppy_cidr(text: &str) -> Option<IpNet> {
     let (address, length) = text.split_once('/')?;
-    let address = if address.contains(':') { address.parse().ok()? } else { sloppy_ip(address)? };
+    let address = if address.contains(':') { sloppy_ipv6(address)? } else { sloppy_ip(address)? };
     IpNet::new(address, sloppy_number(length)?).ok()
+}
+
+fn sloppy_ipv6(text: &str) -> Option<IpAddr> {
+    let strict = |group: &str| match group.contains('.') {
+        true => sloppy_ip(group).map(|address| address.to_string()),
+        false => Some(
+            group[group.bytes().take_while(|&byte| byte == b'0').count().min(group.len().saturating_sub(4))..].into(),
+        ),
+    };
+    text.split(':').map(strict).collect::<Option<Vec<String>>>()?.join(":").parse().ok()
 }
 
 fn sloppy_number(text: &str) -> Option<u8> {
@@ -242,6 +252,7 @@ mod tests {
     #[test]
     fn old_fields_take_leading_zeros() {
         assert_eq!(sloppy_ip("010.0.0.01"), "10.0.0.1".parse().ok());
+        assert_eq!(sloppy_ip("::0ffff:1.2.3.04"), "1.2.3.4".parse().ok());
         assert_eq!(["1.2.3", "1.2.3.4.5", "1.2.3.256", "+1.2.3.4"].map(sloppy_ip), [None; 4]);
         assert_eq!(sloppy_cidr("10.0.0.1/08"), "10.0.0.1/8".parse().ok());
         assert_eq!(["10.0.0.0", "10.0.0.0/33"].map(sloppy_cidr), [None; 2]);

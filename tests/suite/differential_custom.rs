@@ -19,6 +19,8 @@ use syncgate::syntax::{FieldPath, Identity, Json};
 
 use crate::support::*;
 
+/// Stands for the status of a request that makes the server panic, and so hang up.
+const HUNG_UP: u16 = 599;
 /// Rounds that run at once.
 const LANES: u64 = 4;
 const STORED: usize = 15;
@@ -117,7 +119,10 @@ impl Bench {
         let path = format!("{collection}/{}", manifest["metadata"]["name"].text());
         let send = |method, path: &str, content_type: &str, more: &str, body: &Value| {
             let url = format!("{path}?fieldManager=kubectl&fieldValidation=Strict{more}{query}");
-            self.server.send(method, &url, &[("content-type", content_type)], body.to_string())
+            let hung_up = |error| Reply { status: HUNG_UP, headers: Default::default(), text: format!("{error:?}") };
+            self.server
+                .try_send(method, &url, &[("content-type", content_type)], body.to_string())
+                .unwrap_or_else(hung_up)
         };
         if mode == ApplyMode::Server {
             return send("PATCH", &path, "application/apply-patch+yaml", "&force=true", manifest);
@@ -206,6 +211,10 @@ impl Bench {
             let crds: Vec<_> = (0..MUTATED_CRDS).map(|index| definitions::mutated(rng, crd, index)).collect();
             for (crd, ours) in crds.iter().zip(offline(mode, &crds, &[])) {
                 let real = self.apply(mode, crd, None, "&dryRun=All");
+                if real.status == HUNG_UP {
+                    println!("seed {seed}: the server gives no verdict, and ours is {:?}: {crd}", ours.verdict);
+                    continue;
+                }
                 self.crds.record(&ours, &real, || format!("  seed {seed}, {mode:?}\n  crd: {crd}"));
             }
         }

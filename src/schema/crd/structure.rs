@@ -308,7 +308,7 @@ impl Judge<'_> {
             let allowed = match keyword.as_str() {
                 // Here even an empty list counts.
                 "required" | LIST_KEYS => value.is_null(),
-                "items" => value.is_null() || value.as_array().is_some_and(Vec::is_empty),
+                "items" => !value.is_object() && value.items().is_empty(),
                 other if !is_set(other, value) => true,
                 "properties" => value.entries().all(|(name, _)| name == "name" || name == "generateName"),
                 other => matches!(other, "type" | "default" | "example" | "externalDocs"),
