@@ -48,6 +48,11 @@ pub enum Uniqueness<'s> {
 pub trait Schema: Sync {
     /// Its type.
     fn shape(&self) -> Shape;
+
+    /// Whether a value here may be null.
+    fn is_nullable(&self) -> bool {
+        true
+    }
     /// An object's property, by its name in JSON.
     fn property(&self, name: &str) -> Option<&dyn Schema>;
     /// The names of an object's properties.

@@ -79,6 +79,10 @@ impl<'a> Value<'a> {
     pub fn from_json(json: &'a Json, schema: Typing<'a>) -> Outcome<'a> {
         const MISTYPED: Error = failed("a value does not have the type that its schema gives it");
         let shape = schema.map_or(Shape::Untyped, Schema::shape);
+        // Where there is a type, validation has refused such a null already.
+        if json.is_null() && shape == Shape::Untyped && schema.is_some_and(|schema| !schema.is_nullable()) {
+            return Err(failed("a value is null, and its schema is not nullable"));
+        }
         let schema = schema.filter(|_| shape != Shape::Untyped);
         Ok(match (json, shape) {
             (Json::Null, _) => Self::Null,

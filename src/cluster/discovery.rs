@@ -1,11 +1,13 @@
 //! What a cluster serves, from aggregated discovery: two requests, however many CRDs it has.
 
 use foldhash::{HashMap, HashSet};
+use http::StatusCode;
 use serde::Deserialize;
+use serde_json::Value;
 
 use super::transport::Request;
 use super::{Cluster, Error};
-use crate::syntax::{Version, split_api_version};
+use crate::syntax::{Json, Version, names, split_api_version};
 
 /// `v2` is served from 1.30, and `v2beta1` of the same shape before that.
 const AGGREGATED: &str = "application/json;g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList,\
@@ -98,11 +100,12 @@ impl Cluster {
     /// Asks what the cluster serves.
     pub async fn discover(&self) -> Result<Discovery, Error> {
         let ask = async |path, accept| self.send(Request { accept, ..Request::get(path) }).await?.json::<Entry>();
-        let (core, named, release) = futures::try_join!(
-            ask("/api", AGGREGATED),
-            ask("/apis", AGGREGATED),
-            ask("/version", super::transport::JSON)
-        )?;
+        let all_groups = async {
+            self.await_start().await;
+            ask("/apis", AGGREGATED).await
+        };
+        let (core, named, release) =
+            futures::try_join!(ask("/api", AGGREGATED), all_groups, ask("/version", super::transport::JSON))?;
         let version = release.git_version.parse().map_err(Error::Unavailable)?;
         let mut discovery = Discovery { version, groups: HashMap::default(), stale: HashSet::default() };
         for group in core.items.into_iter().chain(named.items) {
@@ -124,5 +127,20 @@ impl Cluster {
             discovery.groups.insert(name, resources);
         }
         Ok(discovery)
+    }
+
+    /// The kinds that an API version lists itself. After a restart or a new CRD, aggregated discovery lags behind this.
+    pub async fn kinds_of(&self, api_version: &str) -> Result<Vec<String>, Error> {
+        let (group, version) = split_api_version(api_version);
+        if names::dns_subdomain(group).is_err() || names::dns_label(version).is_err() {
+            return Ok(Vec::new());
+        }
+        let reply = self.send(Request::get(&format!("/apis/{api_version}"))).await?;
+        if matches!(reply.status, StatusCode::NOT_FOUND | StatusCode::FORBIDDEN) {
+            return Ok(Vec::new());
+        }
+        let listed: Value = reply.json()?;
+        let whole = listed["resources"].items().iter().filter(|resource| !resource["name"].text().contains('/'));
+        Ok(whole.map(|resource| resource["kind"].text().into()).collect())
     }
 }

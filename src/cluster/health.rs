@@ -54,7 +54,8 @@ impl Health {
         state.ready = Some((since, now + READY_FOR));
     }
 
-    pub fn was_ready_at(&self, moment: Instant) -> bool {
-        self.state().ready.is_some_and(|(since, until)| (since..=until).contains(&moment))
+    /// Whether it has been ready from then until now. A starting server takes connections long before it answers.
+    pub fn was_ready_since(&self, moment: Instant) -> bool {
+        self.state().ready.is_some_and(|(since, until)| since <= moment && Instant::now() <= until)
     }
 }

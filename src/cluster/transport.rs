@@ -15,6 +15,10 @@ const TIMEOUT: Duration = Duration::from_secs(65);
 const PATIENCE: Duration = Duration::from_secs(60);
 /// The pauses after a lost connection, which carry a check over a dropped keep-alive or a brief restart.
 const PAUSES: [Duration; 3] = [Duration::ZERO, Duration::from_millis(250), Duration::from_secs(1)];
+/// A slow denial may be from a server that restarted meanwhile. It is believed after this many from a ready one.
+const SLOW_DENIALS: u32 = 3;
+/// How long a check waits for a server that answers but is still starting.
+const START: Duration = Duration::from_secs(5);
 
 pub(super) const JSON: &str = "application/json";
 
@@ -112,17 +116,19 @@ impl Cluster {
 
     async fn send_patiently(&self, request: &Request<'_>) -> Result<Reply, Error> {
         let deadline = Instant::now() + PATIENCE;
-        let mut pauses = PAUSES.into_iter();
+        let (mut pauses, mut denials) = (PAUSES.into_iter(), 0);
         loop {
             let sent = Instant::now();
             let (pause, error) = match self.send_once(request).await {
                 Ok(reply) => match reply.throttled() {
-                    None if !reply.is_rbac_denial(request) || self.health.was_ready_at(sent) => return Ok(reply),
+                    None if !reply.is_rbac_denial(request) || self.health.was_ready_since(sent) => return Ok(reply),
+                    None if denials == SLOW_DENIALS => return Ok(reply),
                     // A refusal of the very first requests ends the check, and is no verdict on any object.
                     None if !self.health.has_been_answered() => return Ok(reply),
                     None if self.is_starting().await => (Some(PAUSES[1]), "the API server is still starting".into()),
                     None => {
                         self.health.note_ready();
+                        denials += 1;
                         continue;
                     }
                     pause => (pause, "the API server keeps throttling the check".into()),
@@ -140,18 +146,29 @@ impl Cluster {
         }
     }
 
-    /// Whether the server has yet to fill its caches. Until then RBAC denies what it will allow.
+    /// Whether the server has yet to fill its caches. Until then RBAC denies what it will allow, and CRDs are unlisted.
     async fn is_starting(&self) -> bool {
+        const UNFINISHED: [&str; 3] = ["[-]informer-sync", "[-]poststarthook/", "[-]autoregister-completion"];
         let ask = async |path| self.send_once(&Request::get(path)).await;
-        let is_forbidden = |reply: &Reply| reply.status == StatusCode::FORBIDDEN;
-        // This check has read the version already. While it cannot, no roles have arrived; once it can, a refusal of
-        // the readiness is the cluster's own choice.
-        if !ask("/version").await.is_ok_and(|reply| !is_forbidden(&reply)) {
-            return true;
+        let Ok(readiness) = ask("/readyz").await else { return true };
+        match readiness.status {
+            // Probes are throttled only until the flow schemas have arrived.
+            StatusCode::TOO_MANY_REQUESTS => true,
+            // Once roles have arrived, anyone may read the version, and this refusal is the cluster's own choice.
+            StatusCode::FORBIDDEN => {
+                !ask("/version").await.is_ok_and(|reply| reply.status.is_success())
+                    || !ask("/readyz").await.is_ok_and(|again| again.status == StatusCode::FORBIDDEN)
+            }
+            _ => UNFINISHED.iter().any(|check| readiness.contains(check)),
         }
-        let unfinished =
-            |reply: Reply| ["[-]informer-sync", "[-]poststarthook/"].iter().any(|check| reply.contains(check));
-        ask("/readyz").await.map_or(true, unfinished)
+    }
+
+    /// Gives a server that is starting a few seconds to finish. One whose informers never fill is used as it is.
+    pub(super) async fn await_start(&self) {
+        let deadline = Instant::now() + START;
+        while self.is_starting().await && Instant::now() < deadline {
+            tokio::time::sleep(PAUSES[1]).await;
+        }
     }
 
     pub(super) async fn send_once(&self, request: &Request<'_>) -> Result<Reply, String> {

@@ -59,6 +59,8 @@ pub struct Live {
     pub version: Version,
     index: Memo<(), Result<Arc<OpenApiIndex>, Error>>,
     documents: Memo<String, Result<Option<Arc<crate::schema::openapi::Document>>, Error>>,
+    /// The kinds of each API version in which discovery lacks a kind.
+    unlisted: Memo<String, Result<Vec<String>, Error>>,
     crds: Memo<String, Result<Option<Arc<Crd>>, Error>>,
     objects: Memo<Key, Result<Option<Arc<Value>>, Error>>,
     lists: Memo<Key, Result<Objects, Error>>,
@@ -84,6 +86,7 @@ impl Live {
             version,
             index: Memo::default(),
             documents: Memo::default(),
+            unlisted: Memo::default(),
             crds: Memo::default(),
             objects: Memo::default(),
             lists: Memo::default(),
@@ -132,7 +135,13 @@ impl Live {
             Backend::Offline(store) => return Ok(embedded.or_else(|| of_crd(store.crd(group, name)?))),
             Backend::Cluster(cluster, discovery) => (cluster, discovery),
         };
-        let Some(resource) = discovery.resource(api_version, name)? else { return Ok(None) };
+        let Some(resource) = discovery.resource(api_version, name)? else {
+            let listed = self.unlisted.get(api_version.into(), || cluster.kinds_of(api_version)).await?;
+            return match listed.iter().any(|kind| kind == name) {
+                true => Err(Error::Unavailable(format!("the API server is only beginning to serve {name}"))),
+                false => Ok(None),
+            };
+        };
         if embedded.is_none()
             && let Some(installed) = self.crd((group, name)).await.ok().flatten().and_then(of_crd)
         {

@@ -138,7 +138,10 @@ async fn answer(
     behaviour: Arc<Behaviour>,
 ) -> Result<http::Response<Full<Bytes>>, Infallible> {
     let path = request.uri().path().to_owned();
-    let body = request.into_body().collect().await.map(|body| body.to_bytes()).unwrap_or_default();
+    // A caller that goes away in mid-request reads no reply.
+    let Ok(body) = request.into_body().collect().await.map(|body| body.to_bytes()) else {
+        return Ok(http::Response::default());
+    };
     let reply = tokio::task::spawn_blocking(move || {
         let mut review: Value = serde_json::from_slice(&body).expect("a JSON review");
         let mut request = review["request"].take();

@@ -14,7 +14,7 @@ const OPTIONAL_KEYS: Version = Version(34);
 /// What tells an item from the others: itself in a set, and its keys or their defaults in a map.
 pub(super) fn identity<'a>(list: &'a Node, item: &'a Value) -> Vec<Option<&'a Value>> {
     let ListType::Map(keys) = &list.list_type else { return vec![Some(item)] };
-    let default = |key: &str| list.items.as_ref()?.properties.get(key)?.default.as_ref();
+    let default = |key: &str| list.items.as_ref().filter(|_| item.is_object())?.properties.get(key)?.default.as_ref();
     keys.iter().map(|key| item.get(key).or_else(|| default(key))).collect()
 }
 

@@ -34,8 +34,10 @@ fn prune_within(node: &Node, is_resource: bool, keep: bool, value: &mut Value, a
             }
             match node.enter(name, at) {
                 (Some(child), at) => prune_within(child, false, false, field, &at, pruned),
-                // Validation refuses these.
-                _ if node.checks.as_ref().is_some_and(|checks| checks.closed) => {}
+                // Validation refuses these, but what is inside them is pruned first.
+                (None, at) if node.checks.as_ref().is_some_and(|checks| checks.closed) => {
+                    prune_within(&UNDECLARED, false, false, field, &at, pruned)
+                }
                 _ if keep => {}
                 (None, at) => {
                     pruned(node, &at);

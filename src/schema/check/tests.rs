@@ -155,6 +155,12 @@ fn a_mapping_left_with_only_unowned_lists_is_removed() {
 }
 
 #[test]
+fn a_field_that_a_closed_mapping_refuses_is_still_pruned_inside() {
+    let faults = widget_faults("{type: object, additionalProperties: false}", "a: {b: 1}", &CREATE);
+    assert_eq!(faults, ["Error unknown-field spec.a.b", "Error unknown-field spec.a"]);
+}
+
+#[test]
 fn a_misspelt_only_field_is_one_fault() {
     let schema = "{type: object, properties: {a: {type: string}}}";
     let faults = widget_faults(schema, "b: x", &Write { old: Some(&yaml("spec: {a: x}")), ..APPLY });

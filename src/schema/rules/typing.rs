@@ -65,6 +65,10 @@ pub fn min_size(node: &Node) -> Option<u64> {
 }
 
 impl Schema for Node {
+    fn is_nullable(&self) -> bool {
+        self.nullable
+    }
+
     fn shape(&self) -> Shape {
         match self.ty {
             // `additionalProperties: true` gives no schema, and leaves an object an object.

@@ -74,6 +74,8 @@ fn has_whole_escapes(text: &str) -> bool {
 }
 
 fn is_host(host: &str) -> bool {
+    // Go skips whatever precedes the last opening bracket.
+    let host = host.rfind('[').map_or(host, |bracket| &host[bracket..]);
     let port = match host.strip_prefix('[').map(|rest| rest.rsplit_once(']')) {
         Some(Some((address, port))) if address.split("%25").next().is_some_and(|ip| ip.parse::<Ipv6Addr>().is_ok()) => {
             port

@@ -111,7 +111,7 @@ fn a_soak_with_faults_shows_no_wrong_verdict_and_flat_memory() {
         for turn in (0..).take_while(|turn| *turn < 4 || started.elapsed() < length) {
             let judged = || tally.lock().unwrap().get("objects judged").copied();
             let before = judged();
-            std::thread::sleep((length / 8).min(Duration::from_secs(5)));
+            std::thread::sleep((length / 8).min(Duration::from_secs(2)));
             wait_until("checks to get verdicts again", || judged() > before);
             memory.push(steady.memory_mib("VmRSS"));
             match turn % 4 {
