@@ -9,8 +9,8 @@ use super::Error;
 
 /// After this many unanswered requests in a row, the rest of a check fails at once instead of each waiting in turn.
 const FAILURES_TO_GIVE_UP: u32 = 8;
-/// How long a server that was ready is taken to stay so. A restart takes longer.
-const READY_FOR: Duration = Duration::from_secs(1);
+/// How long a server that was ready is taken to stay so. A restarted one can answer again within 750 ms.
+const READY_FOR: Duration = Duration::from_millis(250);
 
 #[derive(Default)]
 struct State {
@@ -54,8 +54,30 @@ impl Health {
         state.ready = Some((since, now + READY_FOR));
     }
 
+    /// After a lost connection, the next answer may be another server's.
+    pub fn forget_ready(&self) {
+        self.state().ready = None;
+    }
+
     /// Whether it has been ready from then until now. A starting server takes connections long before it answers.
     pub fn was_ready_since(&self, moment: Instant) -> bool {
         self.state().ready.is_some_and(|(since, until)| since <= moment && Instant::now() <= until)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn readiness_covers_neither_what_came_before_it_nor_a_lost_connection() {
+        let (health, before) = (Health::default(), Instant::now() - Duration::from_millis(1));
+        health.note_ready();
+        let sent = Instant::now();
+        assert!(!health.was_ready_since(before));
+        health.forget_ready();
+        std::thread::sleep(Duration::from_millis(1));
+        health.note_ready();
+        assert!(!health.was_ready_since(sent));
     }
 }

@@ -133,10 +133,14 @@ impl Cluster {
                     }
                     pause => (pause, "the API server keeps throttling the check".into()),
                 },
-                Err(cause) => (
-                    pauses.next(),
-                    format!("cannot reach the API server at {}: {cause}", self.shared.config.cluster_url),
-                ),
+                Err(cause) => {
+                    self.health.forget_ready();
+                    denials = 0;
+                    (
+                        pauses.next(),
+                        format!("cannot reach the API server at {}: {cause}", self.shared.config.cluster_url),
+                    )
+                }
             };
             match pause.filter(|pause| *pause < deadline.saturating_duration_since(Instant::now())) {
                 Some(pause) => tokio::time::sleep(pause).await,
