@@ -97,7 +97,8 @@ impl<'a> Value<'a> {
             },
             (Json::String(text), Shape::Bytes) => {
                 // `strfmt.Base64` reads the URL alphabet, though the format's validation takes the standard one.
-                let bytes = base64::engine::general_purpose::URL_SAFE.decode(text);
+                let config = base64::engine::GeneralPurposeConfig::new().with_decode_allow_trailing_bits(true);
+                let bytes = base64::engine::GeneralPurpose::new(&base64::alphabet::URL_SAFE, config).decode(text);
                 Self::Bytes(bytes.map_err(|_| failed("a string is not base64 in the URL alphabet"))?.into())
             }
             (Json::String(text), Shape::Duration | Shape::Date | Shape::DateTime) => {

@@ -67,6 +67,12 @@ const FORMATS: &[Format] = &[
     format("uuid5", "a version 5 UUID", |text| uuid_version(text) == Some(('5', true))),
 ];
 
+/// `uri` before Go 1.24.8, which took any host name between brackets.
+pub static OLD_URI: Format = format("uri", "an absolute URI or an absolute path", |text| {
+    let bracketed = regex!(r#"(//(?:[^/?]*@)?)\[[\w\-.~!$&'()*+,;=:\[\]<>"]*\]"#);
+    Url::parse_request(&bracketed.replace(text, "${1}[::]")).is_some()
+});
+
 /// The format of this name, if the server knows one.
 pub fn named(name: &str) -> Option<&'static Format> {
     FORMATS.iter().find(|format| format.name.bytes().eq(name.bytes().filter(|byte| *byte != b'-')))

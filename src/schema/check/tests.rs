@@ -161,6 +161,12 @@ fn a_field_that_a_closed_mapping_refuses_is_still_pruned_inside() {
 }
 
 #[test]
+fn a_rule_reads_base64_whose_last_bits_are_not_zero() {
+    let schema = "{type: string, format: byte, x-kubernetes-validations: [{rule: \"self == b'c'\"}]}";
+    assert_eq!(widget_faults(schema, "Y6==", &CREATE), [""; 0]);
+}
+
+#[test]
 fn a_misspelt_only_field_is_one_fault() {
     let schema = "{type: object, properties: {a: {type: string}}}";
     let faults = widget_faults(schema, "b: x", &Write { old: Some(&yaml("spec: {a: x}")), ..APPLY });
@@ -175,6 +181,7 @@ fn behaviour_follows_the_release() {
     for (schema, spec, old, refusing, accepting) in [
         ("{type: integer, maximum: 10}", "11", Some(&stored), 29, 30),
         ("{type: string, format: k8s-short-name}", "A", None, 35, 34),
+        ("{type: string, format: uri}", "'http://[:1]:80/'", None, 34, 33),
         ("{type: integer, format: int32}", "2147483648", None, 36, 35),
     ] {
         assert_eq!(faults(schema, spec, refusing, old), ["Error invalid-value spec"], "{schema}");

@@ -15,6 +15,8 @@ use crate::syntax::{FieldPath, Trail, Version};
 pub const RATCHETING: Version = Version(30);
 /// `k8s-short-name` and `k8s-long-name` arrive in 1.34, and a release enforces the formats of the one before.
 const NAME_FORMATS: Version = Version(35);
+/// Late builds of older releases have this Go too, but there a missed refusal is better than a false one.
+const CHECKED_BRACKETS: Version = Version(34);
 /// From this release `int32` and `float` limit a number's range.
 const NUMERIC_FORMATS: Version = Version(36);
 
@@ -142,7 +144,11 @@ impl Validator {
         let stripped = node.format.is_empty()
             || node.format.starts_with("k8s") && self.version < name_formats
             || self.version >= NUMERIC_FORMATS && !matches!(node.ty, Type::String | Type::Any | Type::IntOrString);
-        if stripped { None } else { formats::named(&node.format) }
+        match node.format.as_str() {
+            _ if stripped => None,
+            "uri" if self.version < CHECKED_BRACKETS => Some(&formats::OLD_URI),
+            name => formats::named(name),
+        }
     }
 
     /// `allOf`, `anyOf`, `oneOf` and `not`. Inside them nothing is excused field by field.
@@ -243,13 +249,19 @@ impl<'a> StoredItems<'a> {
         let is_scalar =
             |key: &Option<&Value>| key.is_some_and(|key| key.is_string() || key.is_number() || key.is_boolean());
         // Of two items with one key, the first counts.
-        let keyed = items.rev().filter(|item| item.is_object()).map(|item| (lists::identity(list, item), item));
+        let keyed = items.rev().filter(|item| item.is_object()).map(|item| (written_keys(list, item), item));
         Self { list, by_key: keyed.filter(|(keys, _)| keys.iter().all(is_scalar)).collect() }
     }
 
     pub fn partner(&self, item: &'a Value) -> Option<&'a Value> {
-        self.by_key.get(&lists::identity(self.list, item)).copied().filter(|_| item.is_object())
+        self.by_key.get(&written_keys(self.list, item)).copied().filter(|_| item.is_object())
     }
+}
+
+/// An item's keys. Only in a schema's own default can they lack their defaults, and there they get none.
+fn written_keys<'a>(list: &Node, item: &'a Value) -> Vec<Option<&'a Value>> {
+    let ListType::Map(keys) = &list.list_type else { return Vec::new() };
+    keys.iter().map(|key| item.get(key)).collect()
 }
 
 /// `CorrelatedObject.CachedDeepEqual`: keyed items may move, and a mapping with an undeclared field always differs.
