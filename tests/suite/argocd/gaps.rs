@@ -65,7 +65,7 @@ pub fn each_hole_is_unverified(world: &World) {
 
     let app = world.app("broken");
     // Argo CD's own message quotes the whole of an object that has no kind.
-    let revision = app.commit("apiVersion: v1\nmetadata: {name: a}\nstringData: {password: canary}");
+    let revision = app.commit(&(config_map("a", "") + "---\napiVersion: v1\nstringData: {password: canary}"));
     app.create(&revision, json!({}));
     let reply = app.patch(json!({"operation": {"sync": {"revision": revision}}}));
     assert!(!reply.warnings().concat().contains("canary"), "{:?}", reply.warnings());
