@@ -126,7 +126,7 @@ fn read_file(path: &Path) -> io::Result<Vec<u8>> {
 }
 
 /// Reads to the end, or to one byte past the limit on a source.
-fn read_bounded(reader: impl Read, expected: u64) -> io::Result<Vec<u8>> {
+pub(super) fn read_bounded(reader: impl Read, expected: u64) -> io::Result<Vec<u8>> {
     let most = MAX_SOURCE_BYTES as u64 + 1;
     let mut bytes = Vec::with_capacity(expected.min(most) as usize);
     reader.take(most).read_to_end(&mut bytes)?;

@@ -1,10 +1,10 @@
 //! `syncgate check --plugin`: the check as a step of Helm or Kustomize, which own standard output.
 
-use std::io::{self, Read, Write};
+use std::io::{self, Write};
 
 use anyhow::{Context, ensure};
 
-use super::input::STDIN;
+use super::input::{STDIN, read_bounded};
 use super::print;
 use super::renderer::{Rendering, helm, kustomize};
 use crate::manifest::{MAX_SOURCE_BYTES, Source};
@@ -26,8 +26,7 @@ pub(super) struct Reply(Vec<u8>);
 impl Plugin {
     /// Reads what the program hands over.
     pub fn receive(self, options: &mut Options) -> anyhow::Result<(Rendering, Reply)> {
-        let mut input = Vec::new();
-        io::stdin().take(MAX_SOURCE_BYTES as u64 + 1).read_to_end(&mut input).context("cannot read standard input")?;
+        let input = read_bounded(io::stdin().lock(), 0).context("cannot read standard input")?;
         ensure!(input.len() <= MAX_SOURCE_BYTES, Source::too_large().message);
         match self {
             Self::Helm => {

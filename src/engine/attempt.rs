@@ -204,7 +204,8 @@ impl<'a> Attempt<'a> {
             return Ok(Some(object));
         }
         let mut mendable = Vec::new();
-        if faults.iter().any(Finding::is_error) {
+        let may_be_mutated = self.is(super::live::POD) || self.view.gates.concern(self.kind());
+        if may_be_mutated && faults.iter().any(Finding::is_error) {
             self.recheck(object.clone(), &mut mendable).await?;
         }
         if self.kind().origin == Origin::Builtin {
