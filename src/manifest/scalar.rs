@@ -2,8 +2,7 @@
 
 use std::borrow::Cow;
 
-use base64::Engine as _;
-use base64::engine::{GeneralPurpose, GeneralPurposeConfig};
+use crate::syntax::formats::go_base64;
 
 /// A typed scalar.
 #[derive(Clone, Debug, PartialEq)]
@@ -51,8 +50,7 @@ pub(super) fn tagged<'a>(name: &str, text: Cow<'a, str>) -> Option<Scalar<'a>> {
 
 /// Decodes base64 as Go does. JSON then carries each byte that is not UTF-8 as U+FFFD.
 fn binary(text: &str) -> Option<String> {
-    let config = GeneralPurposeConfig::new().with_decode_allow_trailing_bits(true);
-    let bytes = GeneralPurpose::new(&base64::alphabet::STANDARD, config).decode(text.replace(['\r', '\n'], "")).ok()?;
+    let bytes = go_base64(text)?;
     let chunks = bytes.utf8_chunks();
     Some(chunks.flat_map(|chunk| chunk.valid().chars().chain(chunk.invalid().iter().map(|_| '\u{FFFD}'))).collect())
 }
